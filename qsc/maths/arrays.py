@@ -1,0 +1,47 @@
+"""The few array helpers that let one function serve NumPy and JAX alike."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+"""A NumPy or JAX array. States lie along the last axis; leading axes broadcast."""
+
+
+def namespace(*arrays: Array) -> Any:
+    """The array library of the inputs: NumPy, unless one of them belongs to another."""
+    for array in arrays:
+        if hasattr(array, "__array_namespace__") and array.__array_namespace__() is not np:
+            return array.__array_namespace__()
+    return np
+
+
+def squared(amplitudes: Array) -> Array:
+    """|z|², without the square root whose gradient is undefined at 0."""
+    return amplitudes.real**2 + amplitudes.imag**2
+
+
+def rounding(array: Array) -> float:
+    """The relative size below which a value of this precision may be rounding error."""
+    return float(np.finfo(array.dtype).eps) ** 0.5
+
+
+def shares(weights: Array, among: Array = True) -> Array:
+    """Weights scaled to sum to 1; where all vanish, equal shares `among` the marked entries."""
+    xp = namespace(weights)
+    vanished = xp.sum(weights, axis=-1, keepdims=True) <= rounding(weights) ** 2.5
+    weights = xp.where(vanished, among, weights)
+    return weights / xp.sum(weights, axis=-1, keepdims=True)
+
+
+def join(arrays: Sequence[Array], *, axis: int) -> Array:
+    """Concatenate along a negative axis, broadcasting the axes before it."""
+    xp = namespace(*arrays)
+    leading = np.broadcast_shapes(*(array.shape[:axis] for array in arrays))
+    return xp.concatenate([xp.broadcast_to(a, leading + a.shape[axis:]) for a in arrays], axis=axis)
+
+
+def qubit_count(dimension: int) -> int:
+    """The smallest register, of at least one qubit, with this many amplitudes."""
+    return max(1, (dimension - 1).bit_length())

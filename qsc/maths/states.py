@@ -1,0 +1,127 @@
+"""Words as quantum states (section 3 of the paper)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qsc.maths.arrays import Array, namespace, qubit_count, rounding, squared
+from qsc.maths.checks import InputError, check_qubits, finite_array
+
+
+class Ensemble(NamedTuple):
+    """The mixed state ρ = Σ wᵢ |ψᵢ⟩⟨ψᵢ|, kept as its members and never as a d × d matrix.
+
+    `weights` has shape (..., k) and `states` (..., k, d). A pure state has one member.
+    """
+
+    weights: Array
+    states: Array
+
+    @classmethod
+    def pure(cls, state: Array) -> "Ensemble":
+        return cls(namespace(state).ones(1, dtype=state.real.dtype), state[..., None, :])
+
+    def average(self, per_member: Array) -> Array:
+        """Σ wᵢ xᵢ for one row xᵢ a member: (..., k, n) to (..., n)."""
+        return (self.weights[..., None, :] @ per_member)[..., 0, :]
+
+    def populations(self) -> Array:
+        """The diagonal of ρ."""
+        return self.average(squared(self.states))
+
+
+def norm(vectors: Array) -> Array:
+    """The length of each vector, with a finite gradient at zero. Keeps the last axis."""
+    xp = namespace(vectors)
+    total = xp.sum(squared(vectors), axis=-1, keepdims=True)
+    return xp.where(total > 0, xp.sqrt(xp.where(total > 0, total, 1)), 0)
+
+
+def normalize(vectors: Array, *, fallback: Array = 0) -> Array:
+    """Sums of unit states scaled to length 1; `fallback` stands in where they cancel."""
+    xp = namespace(vectors, fallback)
+    length = norm(vectors)
+    cancelled = length < rounding(length)
+    return xp.where(cancelled, fallback, vectors / xp.where(cancelled, 1, length))
+
+
+def unit_vectors(vectors: ArrayLike, *, names: str | Sequence[str] = "vector") -> Array:
+    """A user's vectors in 64 bits and at length 1. Zero and NaN are refused, by row `names`."""
+    array = finite_array(names, vectors) if isinstance(names, str) else np.asarray(vectors)
+    if array.ndim == 0 or array.size == 0:
+        raise InputError(f"{names} must hold at least one number; got shape {array.shape}.")
+    # Dividing by the largest entry first keeps 1e-200 and 1e200 from leaving float64.
+    largest = np.abs(array).max(axis=-1, keepdims=True).astype(float)
+    for problem, bad in ("holds NaN or infinity", ~np.isfinite(largest)), ("is zero", largest == 0):
+        if bad.any():
+            name = names if isinstance(names, str) else f"The vector of {names[bad.argmax()]!r}"
+            raise InputError(f"{name} {problem}, so it is no quantum state. Fix or remove it.")
+    array = array / largest
+    array /= np.linalg.norm(array, axis=-1, keepdims=True)
+    return array
+
+
+def zero_pad(vectors: Array, size: int) -> Array:
+    """The vectors with zeros appended, up to `size` entries."""
+    if vectors.shape[-1] == size:
+        return vectors
+    widths = [(0, 0)] * (vectors.ndim - 1) + [(0, size - vectors.shape[-1])]
+    return namespace(vectors).pad(vectors, widths)
+
+
+def amplitude_embedding(
+    vectors: ArrayLike, *, qubits: int | None = None, names: str | Sequence[str] = "vector"
+) -> Array:
+    """Vectors as states: normalised, then zero-padded to 2^qubits amplitudes (eq. 1).
+
+    Shapes: (..., d) to (..., 2^qubits). The default is the smallest register that fits.
+
+    >>> amplitude_embedding([3, 0, 4])
+    array([0.6, 0. , 0.8, 0. ])
+    """
+    states = unit_vectors(vectors, names=names)
+    needed = qubit_count(states.shape[-1])
+    qubits = needed if qubits is None else qubits
+    check_qubits(qubits)
+    if qubits < needed:
+        raise InputError(f"{states.shape[-1]} amplitudes need {needed} qubits; got {qubits}.")
+    return zero_pad(states, 2**qubits)
+
+
+def shifted_cosine(a: Array, b: Array) -> Array:
+    """S′ = (1 + Re⟨a|b⟩) / 2 for unit vectors (eq. 3).
+
+    For real vectors it is the Born probability |⟨m|a⟩|² with m = `bisector(a, b)`, and
+    not |⟨a|b⟩|².
+
+    >>> float(shifted_cosine(np.array([1.0, 0.0]), np.array([0.0, 1.0])))
+    0.5
+    """
+    return (1 + namespace(a, b).sum(a.conj() * b, axis=-1).real) / 2
+
+
+def bisector(a: Array, b: Array) -> Array:
+    """The state m ∝ a + b. For b = −a it is the zero vector, whose Born probability is 0."""
+    return normalize(a + b)
+
+
+def semantic_resolution(vectors: ArrayLike) -> float:
+    """ħ_sem, the smallest angle between two rows of a vocabulary, in radians (eq. 36).
+
+    >>> round(semantic_resolution([[1, 0], [1, 1], [0, 1]]), 4)
+    0.7854
+    """
+    states = unit_vectors(vectors, names="vectors")
+    if states.ndim != 2 or len(states) < 2:
+        raise InputError(f"vectors must hold at least two rows; got shape {states.shape}.")
+    chord = np.inf
+    block = max(1, 2**22 // len(states))
+    for start in range(0, len(states), block):
+        rows = states[start : start + block]
+        cosines = (rows.conj() @ states.T).real
+        np.fill_diagonal(cosines[:, start:], -np.inf)
+        # The chord keeps the digits that arccos loses for close words.
+        chord = min(chord, norm(rows - states[cosines.argmax(axis=1)]).min())
+    return float(2 * np.arcsin(min(chord / 2, 1)))

@@ -1,0 +1,112 @@
+"""Unitaries as descriptions with their angles, so that an engine decides how to run them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qsc.maths.ansatz import Ansatz, Gate, apply_gates
+from qsc.maths.arrays import Array, namespace
+from qsc.maths.checks import InputError, finite_array
+
+
+@dataclass(frozen=True, eq=False)
+class AnsatzStage:
+    """An ansatz at given angles. Its inverse runs the gates `backwards` with negated angles."""
+
+    label: str
+    ansatz: Ansatz
+    angles: Array
+    backwards: bool = False
+
+    @property
+    def gates(self) -> tuple[Gate, ...]:
+        return self.ansatz.gates[::-1] if self.backwards else self.ansatz.gates
+
+    def inverse(self) -> "AnsatzStage":
+        label = self.label.removesuffix("†") if self.backwards else self.label + "†"
+        return AnsatzStage(label, self.ansatz, -self.angles, not self.backwards)
+
+    def apply(self, states: Array) -> Array:
+        dimension = states.shape[-1]
+        if dimension <= 1024 and states.size > 2 * dimension**2:
+            # With more states than dimensions, the matrix is the smaller and faster route.
+            identity = namespace(states).eye(dimension, dtype=states.dtype)
+            return states @ apply_gates(self.gates, self.angles, identity)
+        return apply_gates(self.gates, self.angles, states)
+
+
+@dataclass(frozen=True, eq=False)
+class PhaseStage:
+    """The diagonal gate diag(e^{iφ}). The angles (..., d) broadcast against the states."""
+
+    label: str
+    angles: Array
+
+    def inverse(self) -> "PhaseStage":
+        return PhaseStage(self.label + "†", -self.angles)
+
+    def apply(self, states: Array) -> Array:
+        return states * namespace(self.angles).exp(1j * self.angles)
+
+
+@dataclass(frozen=True, eq=False)
+class Unitary:
+    """Stages in time order. With none it is the identity, on any register.
+
+    >>> flip = Unitary.from_ansatz(Ansatz(1, depth=1), [np.pi], label="U_V")
+    >>> flip.apply(np.array([1.0, 0.0])).round(9), flip.then(flip.inverse()).label
+    (array([0., 1.]), 'U_V, U_V†')
+    """
+
+    stages: tuple[AnsatzStage | PhaseStage, ...] = ()
+
+    @classmethod
+    def from_ansatz(cls, ansatz: Ansatz, angles: Array, *, label: str = "U") -> "Unitary":
+        if namespace(angles) is np:
+            angles = finite_array(f"The angles of {label}", angles, real=True)
+        if angles.shape != (ansatz.size,):
+            raise InputError(f"{label} takes {ansatz.size} angles; got shape {angles.shape}.")
+        return cls((AnsatzStage(label, ansatz, angles),))
+
+    @classmethod
+    def from_phases(cls, angles: Array, *, label: str = "phases") -> "Unitary":
+        return cls((PhaseStage(label, angles),))
+
+    @property
+    def label(self) -> str:
+        return ", ".join(stage.label for stage in self.stages)
+
+    def then(self, later: "Unitary") -> "Unitary":
+        return Unitary(self.stages + later.stages)
+
+    def inverse(self) -> "Unitary":
+        return Unitary(tuple(stage.inverse() for stage in reversed(self.stages)))
+
+    def skeleton(self) -> "Unitary":
+        """What is left with every angle at 0: fixed CX and CZ gates, and nothing trainable."""
+        zeroed = (replace(stage, angles=np.zeros(stage.angles.shape[-1])) for stage in self.stages)
+        return Unitary(tuple(zeroed))
+
+    def check_register(self, dimension: int) -> None:
+        """Refuse states of another size than the stages act on."""
+        for stage in self.stages:
+            ansatz = isinstance(stage, AnsatzStage) and stage.ansatz
+            size = 2**ansatz.qubits if ansatz else stage.angles.shape[-1]
+            if size != dimension:
+                raise InputError(
+                    f"{stage.label} acts on {size} amplitudes; the states have {dimension}."
+                )
+
+    def apply(self, states: Array) -> Array:
+        """U|ψ⟩ for states (..., d)."""
+        self.check_register(states.shape[-1])
+        for stage in self.stages:
+            states = stage.apply(states)
+        return states
+
+    def matrix(self, qubits: int) -> Array:
+        """The dense matrix, for inspecting small registers."""
+        return self.apply(np.eye(2**qubits)).T
+
+
+IDENTITY = Unitary()
