@@ -1,0 +1,95 @@
+"""Many circuits as one template and arrays of values, so that it is compiled once."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterVector
+
+from qsc.maths.arrays import Array
+from qsc.maths.checks import InputError, check_memory, finite_array
+
+
+@dataclass(frozen=True, eq=False)
+class CircuitBatch:
+    """A template, and values for its parameters whose leading axes broadcast.
+
+    Values are keyed by `Parameter`, by `ParameterVector` (along the last axis) or by name.
+    They are never matched by order: Qiskit sorts w10 before w2.
+
+    >>> template = QuantumCircuit(1)
+    >>> _ = template.ry(Parameter("w"), 0)
+    >>> batch = CircuitBatch(template, {"w": [0.1, 0.2]})
+    >>> len(batch), batch[1].data[0].params
+    (2, [0.2])
+    """
+
+    template: QuantumCircuit
+    values: Mapping[Any, Array] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.values, Mapping):
+            raise InputError("values must map each parameter, or its name, to its values.")
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        try:
+            return np.broadcast_shapes(*(block.shape[:-1] for _, block in self._blocks))
+        except ValueError as error:
+            raise InputError(f"The parameters' values differ in number: {error}") from None
+
+    @cached_property
+    def columns(self) -> dict[Parameter, Array]:
+        """For each parameter of the template, its value in every circuit."""
+        columns: dict[Parameter, Array] = {}
+        for parameters, block in self._blocks:
+            rows = np.broadcast_to(block, (*self.shape, len(parameters))).reshape(len(self), -1)
+            columns.update(zip(parameters, rows.T, strict=True))
+        if missing := [p.name for p in self.template.parameters if p not in columns]:
+            raise InputError(f"No value was given for the parameters {', '.join(missing[:8])}.")
+        return columns
+
+    def select(self, mask: Array) -> "CircuitBatch":
+        """The circuits where `mask` is true, in one row each. The batch broadcasts to the mask."""
+        count = int(mask.sum())
+        check_memory(
+            f"A round of {count:,} circuits",
+            16 * count * self.template.num_parameters,
+            fix="Use fewer qubits, words or candidates.",
+        )
+        values = {
+            parameters: np.broadcast_to(block, (*mask.shape, len(parameters)))[mask]
+            for parameters, block in self._blocks
+        }
+        return CircuitBatch(self.template, values)
+
+    def __len__(self) -> int:
+        return math.prod(self.shape)
+
+    def __getitem__(self, row: int) -> QuantumCircuit:
+        """One circuit, with its values bound."""
+        return self.bind(self.template, range(len(self))[row])
+
+    def bind(self, circuit: QuantumCircuit, row: int) -> QuantumCircuit:
+        """The template, or a compiled form of it, with the values of one row."""
+        return circuit.assign_parameters({p: self.columns[p][row] for p in circuit.parameters})
+
+    @cached_property
+    def _blocks(self) -> list[tuple[tuple[Parameter, ...], Array]]:
+        blocks = []
+        for key, values in self.values.items():
+            if isinstance(key, ParameterVector | tuple):
+                parameters = tuple(key)
+                block = finite_array(f"Parameter {parameters[0].name}…", values, real=True)
+            else:
+                name = getattr(key, "name", key)
+                if not self.template.has_parameter(key):
+                    raise InputError(f"The circuit has no parameter {name!r}.")
+                parameters = (self.template.get_parameter(name),)
+                block = finite_array(f"Parameter {name}", values, real=True)[..., None]
+            blocks.append((parameters, block))
+        return blocks

@@ -1,0 +1,45 @@
+"""Rewriting any circuit in plain gates, exactly.
+
+Aer crashes on an inverted `StatePreparation`, and ignores values bound to `cry`, `crx`, `crz`
+and `cp`. No circuit reaches it, a transpiler or an export without passing through here.
+"""
+
+import numpy as np
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import CONTROL_FLOW_OP_NAMES
+
+from qsc.maths.checks import InputError
+
+PLAIN = frozenset(
+    "u p rx ry rz id h x y z s sdg sx cx cz measure reset delay barrier".split()  # noqa: SIM905
+)
+
+
+def lower(circuit: QuantumCircuit, *, keep: frozenset[str] = frozenset()) -> QuantumCircuit:
+    """The same operation in plain gates and those named in `keep`. A NaN angle is refused."""
+    _check_angles(circuit)
+    allowed = PLAIN | keep | CONTROL_FLOW_OP_NAMES
+    if circuit.count_ops().keys() <= allowed:
+        return circuit
+    lowered = transpile(
+        circuit,
+        basis_gates=sorted(allowed - {"barrier"}),
+        optimization_level=0,
+        qubits_initially_zero=False,
+    )
+    _check_angles(lowered)  # a NaN may have been inside a composite gate
+    return lowered
+
+
+def count_two_qubit_gates(circuit: QuantumCircuit) -> int:
+    return circuit.size(lambda item: len(item.qubits) == 2 and not item.is_directive())
+
+
+def _check_angles(circuit: QuantumCircuit) -> None:
+    for index, item in enumerate(circuit.data):
+        for angle in item.params:
+            if isinstance(angle, float) and not np.isfinite(angle):
+                raise InputError(
+                    f"The angle of {item.name}, instruction {index} of {circuit.name}, "
+                    f"must be finite; got {angle}."
+                )

@@ -1,0 +1,82 @@
+"""Generalised measurements as circuits: the output POVM and the HB-POVM."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import Operator
+
+from qsc.circuits.batch import CircuitBatch
+from qsc.circuits.multiplexers import append_rotations, rotation_angles
+from qsc.circuits.overlaps import prepare_and_run
+from qsc.circuits.stages import StagedCircuit
+from qsc.maths.arrays import Array, qubit_count
+from qsc.maths.checks import InputError, unitary_matrix
+from qsc.maths.states import amplitude_embedding, zero_pad
+from qsc.maths.unitary import Unitary
+
+MAX_POVM_QUBITS = 8
+
+
+def output_povm(candidates: ArrayLike) -> QuantumCircuit:
+    """Measure Eⱼ = |wⱼ⟩⟨wⱼ| / λ_max by dilation, for candidates (K, d), one a row.
+
+    The state sits on the lowest qubits. Read as an integer, an outcome j < K is candidate j,
+    and any other is the reject. It is the twin of `povm_probabilities`.
+
+    >>> output_povm([[1, 0], [0.6, 0.8]]).num_qubits
+    2
+    """
+    states = amplitude_embedding(candidates, names="candidates")
+    if states.ndim != 2:
+        raise InputError(f"candidates must hold one vector a row; got shape {states.shape}.")
+    return _measure_povm(StagedCircuit("output_povm", _povm_qubits(states)), states)[0]
+
+
+def povm_batch(states: Array, unitary: Unitary, candidates: Array) -> CircuitBatch:
+    """Prepare each of the states (..., d), run U, and measure the output POVM."""
+    ancillas = _povm_qubits(candidates) - qubit_count(states.shape[-1])
+    staged = prepare_and_run("output_povm", states, unitary, ancillas=ancillas)
+    return _measure_povm(staged, candidates)
+
+
+def hb_povm(unitary: ArrayLike | QuantumCircuit) -> QuantumCircuit:
+    """The Heisenberg-Bayes POVM of Tresp et al.: outcome k has the Kraus operator diag(uₖ).
+
+    The system is the first n qubits and keeps its posterior state. The last n are the measured
+    ancillas. They get Uᵀ: U† would give the same counts and the wrong state.
+
+    >>> circuit = hb_povm(np.eye(4))
+    >>> circuit.num_qubits, circuit.num_clbits
+    (4, 2)
+    """
+    if isinstance(unitary, QuantumCircuit):
+        unitary = Operator(unitary).data
+    matrix = unitary_matrix("unitary", unitary)
+    qubits = qubit_count(len(matrix))
+    ancillas = range(qubits, 2 * qubits)
+    staged = StagedCircuit("hb_povm", 2 * qubits)
+    staged.begin("copy").cx(range(qubits), ancillas)
+    staged.begin("measure in U").unitary(matrix.T, ancillas, label="U^T")
+    return staged.measure(ancillas)[0]
+
+
+def _povm_qubits(candidates: Array) -> int:
+    qubits = qubit_count(max(candidates.shape))
+    if qubits > MAX_POVM_QUBITS:
+        raise InputError(
+            f"The output POVM takes at most {2**MAX_POVM_QUBITS} candidates and amplitudes; "
+            f"got shape {candidates.shape}. Measure each candidate's fidelity instead."
+        )
+    return qubits + 1
+
+
+def _measure_povm(staged: StagedCircuit, candidates: Array) -> CircuitBatch:
+    """With ⟨wⱼ| as the rows of A Σ B: run B, damp by Σ into a reject flag, and run A."""
+    flag = staged.circuit.num_qubits - 1
+    system = list(range(qubit_count(candidates.shape[-1])))
+    left, sizes, right = np.linalg.svd(zero_pad(candidates.conj().T, 2**flag).T)
+    circuit = staged.begin("POVM")
+    circuit.unitary(right, system, label="B")
+    append_rotations(circuit, "ry", rotation_angles(2 * np.arccos(sizes / sizes[0])), system, flag)
+    circuit.unitary(left, list(range(flag)), label="A")
+    return staged.measure(range(flag + 1))
