@@ -1,0 +1,7 @@
+"""Where circuits run. Aer and IBM's packages are imported only once a backend needs them."""
+
+from qsc.backends.choice import Execution, choose
+from qsc.backends.outcomes import Outcomes, run
+from qsc.backends.protocol import Backend, JobError, JobResult
+
+__all__ = ["Backend", "Execution", "JobError", "JobResult", "Outcomes", "choose", "run"]

@@ -1,0 +1,56 @@
+"""Running one circuit of your own on any backend."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qsc.backends.choice import BackendLike, choose
+from qsc.circuits.batch import CircuitBatch
+from qsc.maths.arrays import Array, qubit_count
+from qsc.maths.checks import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """`weights` (..., 2^clbits) are frequencies over `shots`, or exact where that is None."""
+
+    weights: Array
+    shots: int | None
+    seed: int
+
+    def probabilities(self, *index: int) -> dict[str, float]:
+        """The weights above 10⁻¹⁵ by bit string, bit 0 last. `index` picks one set of values."""
+        weights = self.weights[index]
+        if weights.ndim != 1:
+            raise InputError(f"Pick one of the {weights.shape[:-1]} circuits by its index.")
+        width = qubit_count(len(weights))
+        return {f"{k:0{width}b}": float(weights[k]) for k in np.flatnonzero(weights > 1e-15)}
+
+
+def run(
+    circuit: QuantumCircuit,
+    values: Mapping[Any, Array] | None = None,
+    *,
+    backend: BackendLike = "aer",
+    shots: int | None = None,
+    seed: int | None = None,
+) -> Outcomes:
+    """Run a measured circuit, once for each set of `values`, which are keyed by parameter.
+
+    >>> circuit = QuantumCircuit(3)
+    >>> _ = circuit.x(0), circuit.measure_all()
+    >>> run(circuit).probabilities()
+    {'001': 1.0}
+    """
+    execution = choose(backend, shots=shots, seed=seed)
+    if execution.backend is None:
+        raise InputError("The exact backend runs no circuits. Use aer for exact probabilities.")
+    batch = CircuitBatch(circuit, {} if values is None else values)
+    if not len(batch):
+        raise InputError("values must hold at least one value for each parameter.")
+    sequence = np.random.SeedSequence(execution.seed)
+    result = execution.backend.run([batch], shots=execution.shots, seed=sequence)
+    return Outcomes(result.weights[0].reshape(*batch.shape, -1), result.shots, execution.seed)
