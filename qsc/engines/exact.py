@@ -1,0 +1,36 @@
+"""The exact engine: every call on arrays, NumPy's or JAX's."""
+
+from collections.abc import Sequence
+
+from qsc import maths
+from qsc.engines.protocol import Segment, Step
+from qsc.maths.arrays import Array, squared
+
+
+class ExactEngine:
+    """Runs no circuits, so every step is the host's."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+
+    def overlaps(self, step: str, pairs: Sequence[tuple[Segment, Segment]]) -> list[Array]:
+        self.steps.append(Step(step))
+        # ⟨U_b† U_a a|b⟩ runs the gates on a alone: one query, against many keys.
+        return [
+            maths.overlaps(a.unitary.then(b.unitary.inverse()).apply(a.states), b.states).real
+            for a, b in pairs
+        ]
+
+    def born(self, step: str, probabilities: Array) -> Array:
+        self.steps.append(Step(step))
+        return probabilities
+
+    def amplitudes(self, step: str, segments: Sequence[Segment]) -> list[Array]:
+        self.steps.append(Step(step))
+        return [unitary.apply(states) for states, unitary in segments]
+
+    def populations(self, step: str, segments: Sequence[Segment]) -> list[Array]:
+        return [squared(states) for states in self.amplitudes(step, segments)]
+
+    def fidelities(self, step: str, segments: Sequence[Segment], candidates: Array) -> list[Array]:
+        return [maths.fidelities(states, candidates) for states in self.amplitudes(step, segments)]
