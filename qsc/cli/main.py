@@ -1,0 +1,32 @@
+"""The `qsc` command."""
+
+from typing import Annotated
+
+import typer
+
+import qsc
+from qsc.cli.draw import draw
+from qsc.cli.pilot import PilotCommand, pilot
+from qsc.cli.predict import predict
+from qsc.cli.validate import validate
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command(cls=PilotCommand)(pilot)
+app.command()(validate)
+app.command()(predict)
+app.command()(draw)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"qsc {qsc.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Quantum language models on Qiskit. Start with: qsc pilot"""

@@ -1,0 +1,70 @@
+"""`qsc predict`."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import qsc
+from qsc.cli import options
+from qsc.cli.output import show, working
+
+
+def predict(
+    text: Annotated[str, Argument(help="The sentence, in quotes.")],
+    vectors: Annotated[
+        str,
+        Option(
+            metavar="FILE|hf:NAME",
+            help="GloVe, word2vec or fastText vectors, gzipped or not, or a hub model.",
+        ),
+    ],
+    target: Annotated[
+        str | None,
+        Option(metavar="WORD", help="The word to interpret.", show_default="the last word"),
+    ] = None,
+    candidates: Annotated[
+        str | None,
+        Option(metavar="A,B", help="The possible answers.", show_default="the whole vocabulary"),
+    ] = None,
+    qubits: Annotated[
+        int | None,
+        Option(help="The register's size.", show_default="3, or more for many candidates"),
+    ] = None,
+    aggregate: Annotated[
+        Literal["mixed", "eigenvector", "centroid"] | None,
+        Option(help="How the attended words are combined.", show_default="mixed"),
+    ] = None,
+    residual: Annotated[
+        float | None, Option(help="The target's own weight, from 0 to 1.", show_default="0")
+    ] = None,
+    position: Annotated[
+        Literal["states", "scores", "none"] | None,
+        Option(help="What position phases act on.", show_default="scores"),
+    ] = None,
+    gamma: options.Gamma = 0.05,
+    beta: options.Beta = 5.0,
+    backend: options.Backend = "exact",
+    shots: options.Shots = None,
+    seed: options.Seed = None,
+    measurement: options.Measurement = "fidelity",
+    as_json: options.Json = False,
+) -> None:
+    """Run the untrained QSC on your own sentence and word vectors."""
+    with working():
+        result = qsc.predict(
+            text,
+            vectors=vectors,
+            target=target,
+            candidates=candidates,
+            qubits=qubits,
+            aggregate=aggregate,
+            residual=residual,
+            position=position,
+            gamma=gamma,
+            beta=beta,
+            backend=backend,
+            shots=shots,
+            seed=seed,
+            measurement=measurement,
+        )
+    show(result, as_json=as_json)

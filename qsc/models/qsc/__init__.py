@@ -1,0 +1,1 @@
+"""The Quantum Semantic Circuit (Laine 2026)."""

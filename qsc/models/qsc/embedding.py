@@ -1,0 +1,81 @@
+"""From a user's word vectors to states of the register, and what was lost on the way."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qsc.data import WordVectors
+from qsc.maths import amplitude_embedding
+from qsc.maths.arrays import Array, qubit_count, rounding
+from qsc.maths.checks import InputError
+from qsc.maths.projection import cosine_changes, register_basis
+from qsc.maths.states import norm, normalize, unit_vectors
+
+_PILOT_QUBITS = 3
+_ROWS_COMPARED = 256
+
+
+class Embedded(NamedTuple):
+    """`projection` is None where the vectors fit the register."""
+
+    words: Array
+    candidates: Array
+    projection: dict[str, float] | None = None
+
+
+def default_qubits(dimension: int, candidates: int) -> int:
+    """The pilot's 3 qubits, or more where the candidates would fill over half the register."""
+    return max(_PILOT_QUBITS, min(qubit_count(dimension), qubit_count(2 * candidates)))
+
+
+def embed(
+    vectors: WordVectors,
+    qubits: int,
+    words: tuple[Sequence[str], Array],
+    candidates: tuple[Sequence[str], Array],
+) -> Embedded:
+    """Zero-pad vectors that fit. Centre and project those that do not.
+
+    The register then holds the candidates' span, filled up by the sentence's main directions.
+    If that span is too large, the sentence comes first, and a candidate keeps the length of its
+    shadow: scaling a faint shadow up would let any unrelated word win.
+    """
+    size = 2**qubits
+    if vectors.dimension <= size:
+        padded = (
+            amplitude_embedding(rows, qubits=qubits, names=n) for n, rows in (words, candidates)
+        )
+        return Embedded(next(padded), next(padded))
+
+    sentence, answers = (_centred(vectors, *group) for group in (words, candidates))
+    # Sorting keeps the order in which candidates are listed from changing the basis.
+    spanning = answers[np.argsort(candidates[0])] if len(answers) <= size else None
+    first, then = (sentence, answers) if spanning is None else (spanning, sentence)
+    basis = register_basis(first, then, size).conj().T
+    shadows, candidate_shadows = sentence @ basis, answers @ basis
+    if (lost := norm(shadows) < rounding(shadows)).any():
+        raise InputError(
+            f"Nothing of {words[0][lost.argmax()]!r} is left in {qubits} qubits. Use more qubits."
+        )
+    states = normalize(shadows)
+
+    some_words, some_answers = (
+        slice(None, None, 1 + len(rows) // _ROWS_COMPARED) for rows in (sentence, answers)
+    )
+    changes = cosine_changes(
+        np.concatenate([sentence[some_words], answers[some_answers]]),
+        np.concatenate([states[some_words], candidate_shadows[some_answers]]),
+    )
+    projection = {
+        "dimension": vectors.dimension,
+        "amplitudes": size,
+        "similarity_lost": float(changes.mean()),
+        "max_similarity_lost": float(changes.max()),
+    }
+    return Embedded(states, candidate_shadows, projection)
+
+
+def _centred(vectors: WordVectors, names: Sequence[str], rows: Array) -> Array:
+    unit_vectors(rows, names=names)  # centring would hide a zero vector
+    return unit_vectors(rows - vectors.mean, names=names)

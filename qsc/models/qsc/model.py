@@ -1,0 +1,144 @@
+"""The QSC's description: its layers, and the choices that the paper leaves open."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from qsc.maths import IDENTITY, NLSE, Ansatz, Unitary, cubic
+from qsc.maths.arrays import Array
+from qsc.maths.checks import InputError, check_choice, check_integer, check_number, check_qubits
+
+Aggregate = Literal["mixed", "eigenvector", "centroid"]
+Gauge = Literal["centroid", "paper"]
+Position = Literal["states", "scores", "none"]
+Frame = Literal["input", "value"]
+Readout = Literal["born", "boltzmann"]
+Gram = Literal["host", "measured"]
+
+PILOT_BETA = 5.0
+PILOT_GAMMA = 0.05
+PILOT_RESIDUAL = 0.2
+_UNITARY_LABELS = ("U_Q", "U_K", "U_V", "U_ff")
+
+
+class Head(NamedTuple):
+    """U_Q, U_K, U_V and U_ff, each on the whole register."""
+
+    query: Unitary = IDENTITY
+    key: Unitary = IDENTITY
+    value: Unitary = IDENTITY
+    feed_forward: Unitary = IDENTITY
+
+    @classmethod
+    def from_angles(cls, ansatz: Ansatz, angles: Array) -> "Head":
+        """All four unitaries from one ansatz and angles of shape (4, ansatz.size)."""
+        pairs = zip(angles, _UNITARY_LABELS, strict=True)
+        return cls(*(Unitary.from_ansatz(ansatz, row, label=label) for row, label in pairs))
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Attention at inverse temperature `beta`, then U_V, U_ff, the NLSE and the residual."""
+
+    heads: Sequence[Head] = (Head(),)
+    _: KW_ONLY
+    beta: float = PILOT_BETA
+    residual: float = PILOT_RESIDUAL
+    nlse: NLSE = field(default_factory=lambda: NLSE(cubic(PILOT_GAMMA)))
+
+    def __post_init__(self) -> None:
+        check_integer("The number of heads", len(self.heads), 1)
+        check_number("beta", self.beta)
+        check_number("residual", self.residual, 0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class QSC:
+    """A Quantum Semantic Circuit. Only the query changes from layer to layer.
+
+    - `aggregate`: carry ρ itself (`mixed`), its top `eigenvector`, or the `centroid`.
+    - `gauge`: the eigenvector's phase. `paper` serves the reproduction only.
+    - `position`: phases on the `states`, as in the paper; on the `scores` alone; or `none`.
+    - `frame`: in the `value` frame, U_V also acts on the residual and on the candidates.
+    - `readout`: `born` (the POVM), or `boltzmann`, a softmax of `readout_beta`·Re⟨w|ψ⟩.
+    - `gram`: the `host` computes the values' Gram matrix, or it is `measured` in m² circuits.
+
+    >>> QSC.random(Ansatz(4, rotations="ry+rz"), layers=2, seed=1).settings()["angles"]
+    128
+    """
+
+    qubits: int
+    layers: Sequence[Layer]
+    _: KW_ONLY
+    aggregate: Aggregate = "eigenvector"
+    gauge: Gauge = "centroid"
+    position: Position = "states"
+    frame: Frame = "input"
+    readout: Readout = "born"
+    readout_beta: float = PILOT_BETA
+    gram: Gram = "host"
+
+    def __post_init__(self) -> None:
+        check_qubits(self.qubits)
+        check_integer("The number of layers", len(self.layers), 1)
+        check_choice("aggregate", self.aggregate, get_args(Aggregate))
+        check_choice("gauge", self.gauge, get_args(Gauge))
+        check_choice("position", self.position, get_args(Position))
+        check_choice("frame", self.frame, get_args(Frame))
+        check_choice("readout", self.readout, get_args(Readout))
+        check_number("readout_beta", self.readout_beta)
+        check_choice("gram", self.gram, get_args(Gram))
+        for unitary in (unitary for head in self.heads for unitary in head):
+            unitary.check_register(2**self.qubits)
+        if self.frame == "value" and len(self.heads) > len(self.layers):
+            raise InputError("The value frame is that of one U_V, so it needs one head a layer.")
+        feeds_forward = any(head.feed_forward.stages for head in self.heads)
+        if self.gauge == "paper" and (self.aggregate != "eigenvector" or feeds_forward):
+            raise InputError("The paper gauge needs the eigenvector aggregate and U_ff = I.")
+
+    @classmethod
+    def random(
+        cls,
+        ansatz: Ansatz,
+        *,
+        layers: int = 1,
+        heads: int = 1,
+        beta: float = PILOT_BETA,
+        residual: float = PILOT_RESIDUAL,
+        nlse: NLSE | None = None,
+        seed: int | None = None,
+        **options: Any,
+    ) -> "QSC":
+        """A model whose four unitaries all have uniform random angles. `options` go to `QSC`."""
+        check_integer("layers", layers, 1)
+        check_integer("heads", heads, 1)
+        angles = np.random.default_rng(seed).uniform(0, 2 * np.pi, (layers, heads, 4, ansatz.size))
+        nlse = nlse or NLSE(cubic(PILOT_GAMMA))
+        stack = [
+            Layer(
+                [Head.from_angles(ansatz, a) for a in each], beta=beta, residual=residual, nlse=nlse
+            )
+            for each in angles
+        ]
+        return cls(ansatz.qubits, stack, **options)
+
+    @property
+    def heads(self) -> list[Head]:
+        """The heads of all layers."""
+        return [head for layer in self.layers for head in layer.heads]
+
+    def settings(self) -> dict[str, Any]:
+        """A summary in plain data. A value that differs between layers is a list."""
+        by_layer: dict[str, list[float]] = {
+            "heads": [len(layer.heads) for layer in self.layers],
+            "beta": [float(layer.beta) for layer in self.layers],
+            "residual": [float(layer.residual) for layer in self.layers],
+        }
+        stages = (stage for head in self.heads for unitary in head for stage in unitary.stages)
+        return (
+            vars(self)
+            | {"layers": len(self.layers), "angles": sum(stage.angles.size for stage in stages)}
+            | {name: each[0] if len(set(each)) == 1 else each for name, each in by_layer.items()}
+        )

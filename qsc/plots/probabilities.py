@@ -1,0 +1,40 @@
+"""A prediction's probabilities, with their intervals."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qsc.models.qsc.prediction import Prediction
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_probabilities(prediction: Prediction, *, ax: "Axes | None" = None) -> "Axes":
+    """Bars for the top words. A sampled run adds 95% intervals, and the exact values."""
+    from matplotlib import pyplot
+
+    words = prediction.top()
+    if ax is None:
+        ax = pyplot.subplots(figsize=(6.5, 1.4 + 0.4 * len(words)), layout="constrained")[1]
+    rows, values = np.arange(len(words)), np.array([prediction.probabilities[w] for w in words])
+    ax.barh(rows, values, color="#a6c8ff", label=prediction.settings["backend"])
+    if prediction.exact:
+        reach = np.abs(np.array([prediction.intervals[word] for word in words]).T - values)
+        ax.errorbar(
+            values, rows, xerr=reach, fmt="none", color="k", capsize=4, label="95% interval"
+        )
+        ax.plot(
+            [prediction.exact[word] for word in words],
+            rows,
+            "D",
+            color="#da1e28",
+            ms=4,
+            label="exact",
+        )
+        ax.legend(loc="lower right", frameon=False)
+    ax.set_yticks(rows, words, parse_math=False)
+    ax.set(xlabel="probability", ylim=(len(words) - 0.5, -0.5))
+    ax.set_title(prediction.verdict(), parse_math=False, wrap=True)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
