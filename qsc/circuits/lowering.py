@@ -6,7 +6,9 @@ and `cp`. No circuit reaches it, a transpiler or an export without passing throu
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
-from qiskit.circuit import CONTROL_FLOW_OP_NAMES
+from qiskit.circuit import CONTROL_FLOW_OP_NAMES, get_control_flow_name_mapping
+from qiskit.circuit.library import UnitaryGate
+from qiskit.transpiler import Target
 
 from qsc.maths.checks import InputError
 
@@ -21,12 +23,9 @@ def lower(circuit: QuantumCircuit, *, keep: frozenset[str] = frozenset()) -> Qua
     allowed = PLAIN | keep | CONTROL_FLOW_OP_NAMES
     if circuit.count_ops().keys() <= allowed:
         return circuit
-    lowered = transpile(
-        circuit,
-        basis_gates=sorted(allowed - {"barrier"}),
-        optimization_level=0,
-        qubits_initially_zero=False,
-    )
+    names = {"unitary": UnitaryGate, **get_control_flow_name_mapping()}
+    target = Target.from_configuration(sorted(allowed - {"barrier"}), custom_name_mapping=names)
+    lowered = transpile(circuit, target=target, optimization_level=0, qubits_initially_zero=False)
     _check_angles(lowered)  # a NaN may have been inside a composite gate
     return lowered
 

@@ -31,8 +31,7 @@ class TokenVectors(WordVectors):
         tokens = [tokenizer.id_to_token(row) or "" for row in range(len(matrix))]
         super().__init__(tokens, matrix, source=source)
         self._tokenizer = tokenizer
-        added = tokenizer.get_added_tokens_decoder()
-        self._special = {row for row, token in added.items() if token.special}
+        self._special = {row for row, token in tokenizer.added_tokens.items() if token.special}
 
     def find(self, word: str) -> Array | None:
         rows = self._encode(word)

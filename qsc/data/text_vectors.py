@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from qsc.maths.checks import InputError, check_memory
 _SEPARATORS = "\t;, "
 _SAMPLE_LINES = 40
 _NUMBERS_PER_CHUNK = 2**20
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
+_NUMBER = re.compile(r"[-−+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
 _WORD_HEADINGS = ("", "word", "words", "token", "term")
 
 Line = tuple[int, str]
@@ -34,6 +34,8 @@ class _Layout:
         fields = next(reader) if quoted else line.split(self.separator)
         while len(fields) > 1 and not fields[-1].strip():
             fields.pop()
+        while len(fields) > 1 and not fields[0] and not _NUMBER.fullmatch(fields[1]):
+            del fields[0]  # an empty column before the words
         return [field.strip(" ") for field in fields]
 
     def split(self, number: int, line: str) -> tuple[str, str]:
@@ -44,12 +46,13 @@ class _Layout:
             fields = self.fields(line)
             parts, values = fields[: -self.dimension], fields[-self.dimension :]
             # GloVe has words with spaces; but a number among them means a row that is too long.
-            if not parts or any(map(_NUMBER.fullmatch, parts[1:])):
+            if not parts or _count_numbers(parts[1:]):
                 raise InputError(
                     f"line {number} ({fields[0][:40]!r}) has {len(fields) - 1} numbers, "
                     f"where the other rows have {self.dimension}"
                 )
             word, numbers = self.separator.join(parts), self.separator.join(values)
+        numbers = numbers.replace("−", "-")
         return word.strip(" "), numbers if self.separator == "," else numbers.replace(",", ".")
 
     def is_heading(self, line: str) -> bool:
@@ -58,8 +61,9 @@ class _Layout:
         counting = any(rest == [str(k + i) for i in range(self.dimension)] for k in (0, 1))
         if counting and self.separator != " " and first.lower() in _WORD_HEADINGS:
             return True
-        numbers = sum(map(bool, map(_NUMBER.fullmatch, rest)))
-        return numbers < len(rest) / 2 or numbers < min(2, self.dimension)
+        if len(rest) == 1 and self.dimension > 2 and first.isalpha() and rest[0].isdigit():
+            return True  # "Table 1"
+        return not rest or _count_numbers(rest) < len(rest) / 2
 
 
 def read_text(stream: Iterable[str]) -> tuple[list[str], Array]:
@@ -99,16 +103,22 @@ def read_text(stream: Iterable[str]) -> tuple[list[str], Array]:
 
 
 def _find_layout(sample: list[str]) -> _Layout:
-    """The separator that yields the most numbers, and how many most rows then end with."""
+    """The separator that yields the most numbers, and the width that most rows then have."""
     found = []
     for separator in _SEPARATORS:
         rows = map(_Layout(separator, 0).fields, sample)
-        counts = Counter(len(list(takewhile(_NUMBER.fullmatch, row[:0:-1]))) for row in rows)
-        if dimension := max(counts.keys() - {0}, key=lambda n: (counts[n], n), default=0):
-            found.append((dimension * counts[dimension], _Layout(separator, dimension)))
+        numbers = [(len(row) - 1, _count_numbers(row[1:])) for row in rows]
+        widths = Counter(width for width, count in numbers if count)
+        if widths:
+            dimension = max(widths, key=lambda width: (widths[width], width))
+            found.append((sum(count for _, count in numbers), _Layout(separator, dimension)))
     if not found:
         raise InputError("it has no lines of a word followed by numbers, in UTF-8")
     return max(found, key=lambda pair: pair[0])[1]
+
+
+def _count_numbers(fields: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(field)) for field in fields)
 
 
 def _parse(chunk: list[Line], numbers: tuple[str, ...], layout: _Layout) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from qsc.engines import CircuitEngine, ExactEngine
 from qsc.engines.intervals import ShotNoise, model_shot_noise
 from qsc.engines.measuring import Measurement
 from qsc.maths.arrays import Array
-from qsc.maths.checks import InputError, check_memory
+from qsc.maths.checks import InputError, check_choice, check_memory
 from qsc.models.qsc.forward import Sentence, Trace, forward
 from qsc.models.qsc.model import QSC
 from qsc.models.qsc.prediction import Prediction
@@ -67,6 +67,7 @@ def infer(
     settings: dict[str, Any] | None = None,
 ) -> Prediction:
     """Answer the question. `settings` adds to those that the prediction remembers."""
+    check_choice("measurement", measurement, get_args(Measurement))
     sentence, candidates, backend = question.sentence, question.candidates, execution.backend
     engine: ExactEngine | CircuitEngine = ExactEngine()
     if backend:

@@ -1,0 +1,118 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+import qsc
+from qsc.backends.aer import AerBackend
+from qsc.cli.main import app
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def as_json(*arguments):
+    result = invoke(*arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.fixture
+def vectors(tmp_path):
+    path = tmp_path / "vectors.txt"
+    path.write_text("bank 1 1\nloan 1 0.1\nmoney 1 0\nriver 0 1\n")
+    return path
+
+
+def test_the_pilot_shows_the_papers_values_beside_ours():
+    lines = [line.split() for line in invoke("pilot").stdout.splitlines()]
+    assert ["water", "0.3129", "0.3125"] in lines
+    assert ["money", "0.1183", "0.1335"] in lines
+
+
+@pytest.mark.parametrize(
+    "words", [["money", "river"], ["money,river"], ["Money", "--context", "river"]], ids=str
+)
+def test_context_takes_several_words(words):
+    result = as_json("pilot", "--context", *words, "--gamma", "-0.5")
+    assert (
+        result["probabilities"] == qsc.pilot(context=["money", "river"], gamma=-0.5).probabilities
+    )
+
+
+def test_the_json_of_a_prediction_equals_pythons(vectors):
+    options = {
+        "vectors": vectors,
+        "candidates": "money,river",
+        "backend": "aer",
+        "shots": 500,
+        "seed": 1,
+    }
+    printed = as_json("predict", "a loan bank", *(f"--{k}={v}" for k, v in options.items()))
+    assert printed == qsc.predict("a loan bank", **options).to_dict()
+    assert {"prediction", "probabilities", "intervals", "resolved", "attention", "run_id"} < set(
+        printed
+    )
+    assert list(printed["cost"]) == [
+        "circuits",
+        "shots",
+        "jobs",
+        "max_two_qubit_gates",
+        "qpu_seconds",
+    ]
+    assert printed["prediction"] == "money"
+
+
+def test_validate():
+    assert as_json("validate")["passed"]
+    assert "Table 8" in invoke("validate").stdout
+
+
+def test_draw(tmp_path):
+    assert "hadamard_test" in as_json("draw")
+    assert "interfere" in invoke("draw", "Hadamard-Test").stdout
+    assert as_json("draw", "hb_povm", "--out", tmp_path / "hb.svg")["qubits"] == 6
+    assert "<svg" in (tmp_path / "hb.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["pilot", "--context", "duck"], "money, bank, river, water"),
+        (["pilot", "--context", ""], "empty"),
+        (["pilot", "--gamma", "nan"], "gamma"),
+        (["pilot", "--gauge", "other"], "centroid"),
+        (["validate", "--shots", "5"], "no shots"),
+        (["predict", "a bank", "--vectors", "missing.txt"], "missing.txt"),
+        (["draw", "nothing"], "hadamard_test"),
+        (["draw", "ansatz", "--out", "ansatz.gif"], ".png"),
+        (["draw", "ansatz", "--out", "no/such/folder.txt"], "Cannot write"),
+    ],
+)
+def test_bad_input_exits_with_2(arguments, message):
+    result = invoke(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_a_failed_job_exits_with_1(monkeypatch):
+    def fail(*_, **__):
+        raise qsc.JobError("The job failed.")
+
+    monkeypatch.setattr(AerBackend, "run", fail)
+    assert invoke("pilot").exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "unwanted"),
+    [("--help", {"numpy", "qiskit"}), ("pilot", {"qiskit_ibm_runtime", "matplotlib", "jax"})],
+)
+def test_heavy_imports_wait_until_they_are_needed(command, unwanted):
+    arguments = [sys.executable, "-X", "importtime", "-m", "qsc", command]
+    log = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "typer" in imported
+    assert not imported & unwanted
