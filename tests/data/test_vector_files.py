@@ -51,7 +51,6 @@ FILES = {
     "blank rows": text(["", *rows()], "\n\n"),
     "spreadsheet": text(["My vectors;;;", ";;;", "Word;d1;d2;d3", *rows(";"), ";;;"]),
     "trailing separators": text(rows(","), ",,\n"),
-    "an empty first column": text([";" + row for row in rows(";")]),
     "typographic minus": text([row.replace("-", "−") for row in rows()]),
     "pandas": text([",0,1,2", *rows(",")]),
     "title": text(["Table 1", "Vectors exported in 2024", "6 3", *rows()]),
@@ -81,6 +80,10 @@ def test_random_tiny_binary_files_are_never_taken_for_text(tmp_path, rng):
 def test_words_may_hold_spaces_and_bytes_that_are_not_utf8(tmp_path):
     vectors = load(tmp_path, b"clich\xe9 1 2\nclich\xe8 3 4\n. . . 5 6\nbank 7 8\n")
     assert vectors.words == ["clich\\xe9", "clich\\xe8", ". . .", "bank"]
+
+
+def test_an_empty_column_before_the_words(tmp_path):
+    assert load(tmp_path, b";word;a;b\n;bank;1;2\n;river;3;4\n").words == ["bank", "river"]
 
 
 def test_a_file_longer_than_one_chunk(tmp_path, rng):
