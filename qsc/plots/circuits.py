@@ -14,7 +14,7 @@ from qsc.models.qsc.gallery import gallery_circuit
 _PICTURES = (".png", ".svg", ".pdf")
 _FORMATS = (*_PICTURES, ".txt", ".qasm", ".qpy")
 _TEXT_WIDTH = 100
-_GATES_A_ROW = 22
+_GATES_A_ROW = 28
 
 
 def draw(

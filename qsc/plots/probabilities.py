@@ -16,7 +16,7 @@ def plot_probabilities(prediction: Prediction, *, ax: "Axes | None" = None) -> "
 
     words = prediction.top()
     if ax is None:
-        ax = pyplot.subplots(figsize=(6.5, 1.4 + 0.4 * len(words)), layout="constrained")[1]
+        ax = pyplot.subplots(figsize=(8, 1.4 + 0.4 * len(words)), layout="constrained")[1]
     rows, values = np.arange(len(words)), np.array([prediction.probabilities[w] for w in words])
     ax.barh(rows, values, color="#a6c8ff", label=prediction.settings["backend"])
     if prediction.exact:
@@ -32,9 +32,9 @@ def plot_probabilities(prediction: Prediction, *, ax: "Axes | None" = None) -> "
             ms=4,
             label="exact",
         )
-        ax.legend(loc="lower right", frameon=False)
+        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     ax.set_yticks(rows, words, parse_math=False)
     ax.set(xlabel="probability", ylim=(len(words) - 0.5, -0.5))
-    ax.set_title(prediction.verdict(), parse_math=False, wrap=True)
+    ax.set_title(prediction.verdict(), parse_math=False, wrap=True, size="medium")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
