@@ -1,11 +1,13 @@
 """The `aer` backend: Qiskit Aer, without noise."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter, ParameterExpression
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveProbabilities
+from qiskit_aer.noise import NoiseModel
 
 from qsc.backends.deferral import Deferred, defer_measurements
 from qsc.backends.protocol import JobError, JobResult, check_outcomes, draw_shots
@@ -38,33 +40,64 @@ class AerBackend:
             check_outcomes(batch.template, len(batch))
             # Matrices stay whole: synthesis would round away their small phases.
             plain = lower(batch.template, keep=frozenset({"unitary", "rzz"}))
-            exact = simulate(defer_measurements(plain), batch, MAX_WIRES, method="statevector")
+            exact = Simulation(
+                defer_measurements(plain), batch.columns, len(batch), MAX_WIRES
+            ).run()
             weights.append(exact if shots is None else draw_shots(exact, shots, rng))
             counted = lower(plain) if "unitary" in plain.count_ops() else plain
             gates = max(gates, count_two_qubit_gates(counted))
         return JobResult(weights, shots, gates)
 
 
-def simulate(deferred: Deferred, batch: CircuitBatch, max_wires: int, **options: Any) -> Array:
-    """Aer's outcome probabilities for every set of values in the batch."""
-    circuit = deferred.circuit.copy()
-    if circuit.num_qubits > max_wires:
-        raise InputError(
-            f"{batch.template.name} needs {circuit.num_qubits} simulated qubits, counting one for "
-            f"each mid-circuit measurement or reset. This backend simulates at most {max_wires}."
-        )
-    circuit.append(SaveProbabilities(len(deferred.read_wires)), deferred.read_wires)
-    columns = {parameter: batch.columns[parameter] for parameter in circuit.parameters}
-    simulator = AerSimulator(zero_threshold=0.0, **options)
-    rows = max(1, _VALUES_PER_CALL // max(1, len(columns)))
-    found: list[Array] = []
-    for start in range(0, len(batch) if columns else 1, rows):
-        binds = {key: values[start : start + rows].tolist() for key, values in columns.items()}
-        result = simulator.run(
-            circuit, parameter_binds=[binds] if binds else None, shots=1
-        ).result()
-        if not result.success:
-            raise JobError(f"Aer could not run {batch.template.name}: {result.status}")
-        found += [experiment.data.probabilities for experiment in result.results]
-    probabilities = np.maximum(np.broadcast_to(found, (len(batch), len(found[0]))), 0)
-    return deferred.weights(probabilities)
+class Simulation:
+    """Aer's outcome probabilities for `count` sets of values, keyed by parameter name."""
+
+    def __init__(
+        self, deferred: Deferred, values: Mapping[str, Array], count: int, max_wires: int
+    ) -> None:
+        if deferred.circuit.num_qubits > max_wires:
+            raise InputError(
+                f"A circuit needs {deferred.circuit.num_qubits} simulated qubits, counting one for "
+                f"each mid-circuit measurement or reset. This backend holds at most {max_wires}."
+            )
+        self._deferred, self._count = deferred, count
+        self._circuit, self._columns = _with_bare_parameters(deferred.circuit, values)
+        self._circuit.append(SaveProbabilities(len(deferred.read_wires)), deferred.read_wires)
+
+    def run(self, noise: NoiseModel | None = None) -> Array:
+        method = "statevector" if noise is None else "density_matrix"
+        simulator = AerSimulator(method=method, noise_model=noise, zero_threshold=0.0)
+        rows = max(1, _VALUES_PER_CALL // max(1, len(self._columns)))
+        found: list[Array] = []
+        for start in range(0, self._count if self._columns else 1, rows):
+            binds = {
+                p: column[start : start + rows].tolist() for p, column in self._columns.items()
+            }
+            job = simulator.run(self._circuit, parameter_binds=[binds] if binds else None, shots=1)
+            if not (result := job.result()).success:
+                raise JobError(f"Aer could not run a circuit: {result.status}")
+            found += [experiment.data.probabilities for experiment in result.results]
+        probabilities = np.broadcast_to(found, (self._count, len(found[0])))
+        return self._deferred.weights(np.maximum(probabilities, 0))
+
+
+def _with_bare_parameters(
+    source: QuantumCircuit, values: Mapping[str, Array]
+) -> tuple[QuantumCircuit, dict[Parameter, Array]]:
+    """Evaluate expressions such as θ + π here, once. Aer would do it slowly, on every run."""
+    circuit = source.copy()
+    columns = {parameter: values[parameter.name] for parameter in source.parameters}
+
+    def bare(angle: object) -> object:
+        if not isinstance(angle, ParameterExpression) or isinstance(angle, Parameter):
+            return angle
+        used, fresh = list(angle.parameters), Parameter(f"_value{len(columns)}")
+        rows = zip(*(values[parameter.name].tolist() for parameter in used), strict=True)
+        columns[fresh] = np.array([angle.bind_all(dict(zip(used, r, strict=True))) for r in rows])
+        return fresh
+
+    for index, item in enumerate(source.data):
+        known, angles = len(columns), [bare(angle) for angle in item.params]
+        if len(columns) > known:
+            circuit.data[index] = item.replace(params=angles)
+    return circuit, {parameter: columns[parameter] for parameter in circuit.parameters}

@@ -1,4 +1,4 @@
-"""From what a user names to a backend, its shots and its seed."""
+"""From what a user names to a backend and its checked options."""
 
 import secrets
 import sys
@@ -7,47 +7,60 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from qsc.backends.protocol import MAX_SHOTS, Backend
-from qsc.maths.checks import InputError, check_integer
+from qsc.backends.device import Device, DeviceBackend
+from qsc.backends.options import Options, load_profile
+from qsc.backends.protocol import Backend
+from qsc.maths.checks import InputError
 
 BackendLike: TypeAlias = Any
 """A backend's name, a profile's path, a `Backend`, or a Qiskit `BackendV2` or sampler."""
 
-_NO_IBM = "This release does not submit to IBM Quantum. Rehearse on a fake device, as in fake:fez."
-
 
 @dataclass(frozen=True)
 class Execution:
-    """Where a run happens. `backend` is None for `exact`, which builds no circuits."""
+    """Where and how a run happens. `backend` is None for `exact`, which builds no circuits."""
 
     backend: Backend | None
-    shots: int | None
-    seed: int
+    options: Options
 
     @property
     def name(self) -> str:
         return self.backend.name if self.backend else "exact"
 
+    @property
+    def device(self) -> Device | None:
+        """The real or fake device, on which runs are budgeted and stored."""
+        return self.backend.device if isinstance(self.backend, DeviceBackend) else None
 
-def choose(backend: BackendLike, *, shots: int | None = None, seed: int | None = None) -> Execution:
-    """Resolve and check the options. A missing seed is drawn here, so results can record it."""
+
+def choose(backend: BackendLike, **given: Any) -> Execution:
+    """Resolve the backend and check the `Options`; one given as None keeps its default.
+
+    A missing seed is drawn here, so that results can record it.
+    """
+    given = {name: value for name, value in given.items() if value is not None}
     if _is_profile(backend):
-        from qsc.backends.profiles import load_profile
+        backend, defaults = load_profile(Path(backend).expanduser())
+        if given.keys() & {"shots", "precision"}:
+            defaults |= {"shots": None, "precision": None}
+        given = defaults | given
+    options = Options.checked({"seed": secrets.randbits(32)} | given)
+    if options.shots and options.precision:
+        raise InputError("precision picks the shots. Give shots or precision, not both.")
+    if options.detach and options.mode == "session":
+        raise InputError("A session is charged while it waits, so it cannot be detached.")
 
-        profile = load_profile(Path(backend).expanduser())
-        backend = profile.backend
-        shots = profile.shots if shots is None else shots
-        seed = profile.seed if seed is None else seed
-    seed = secrets.randbits(32) if seed is None else seed
-    check_integer("seed", seed, 0)
-    if shots is not None:
-        check_integer("shots", shots, 1, MAX_SHOTS)
-    chosen = _by_name(backend) if isinstance(backend, str) else _from_object(backend)
-    if chosen is None and shots is not None:
+    find = _by_name if isinstance(backend, str) else _from_object
+    found = find(backend, options)
+    if found is None and (options.shots or options.precision):
         raise InputError(
             "The exact backend runs no circuits and takes no shots. Use aer for shots."
         )
-    return Execution(chosen, shots and int(shots), int(seed))
+    if isinstance(found, Device):
+        return Execution(DeviceBackend(found, options), options)
+    if options.detach:
+        raise InputError("Only a run on ibm or on a fake device is stored and can be detached.")
+    return Execution(found, options)
 
 
 def _is_profile(backend: BackendLike) -> bool:
@@ -56,7 +69,7 @@ def _is_profile(backend: BackendLike) -> bool:
     return isinstance(backend, PathLike)
 
 
-def _by_name(name: str) -> Backend | None:
+def _by_name(name: str, options: Options) -> Backend | Device | None:
     match name.strip().lower().split(":", maxsplit=1):
         case ["exact"]:
             return None
@@ -65,36 +78,39 @@ def _by_name(name: str) -> Backend | None:
 
             return AerBackend()
         case ["fake", device]:
-            from qsc.backends.fake import fake_backend
+            from qsc.backends.fake import fake_device
 
-            return fake_backend(device)
-        case ["ibm", *_]:
-            raise InputError(_NO_IBM)
+            return fake_device(device)
+        case ["ibm", *device]:
+            from qsc.backends.ibm import IBMDevice
+
+            return IBMDevice.connect(device[0] if device else None, options)
     raise InputError(
-        f"backend must be exact, aer, fake:NAME or the path of a .toml profile; got {name!r}."
+        "backend must be exact, aer, fake:NAME, ibm, ibm:NAME or the path of a .toml profile; "
+        f"got {name!r}."
     )
 
 
-def _from_object(source: object) -> Backend:
+def _from_object(source: object, options: Options) -> Backend | Device:
     from qiskit.primitives import BaseSamplerV2
     from qiskit.providers import BackendV2
 
     from qsc.backends.sampler import SamplerBackend, device_behind
 
     if not isinstance(source, BackendV2 | BaseSamplerV2):
-        if isinstance(source, Backend):
+        if isinstance(source, Backend | Device):
             return source
         raise InputError(
             "backend must be a name, a profile's path, a Qiskit BackendV2 or sampler, or follow "
             f"the Backend protocol; got {type(source).__name__}."
         )
     if "qiskit_ibm_runtime" in sys.modules:  # else the object cannot be one of IBM's
-        from qiskit_ibm_runtime import IBMBackend
+        from qsc.backends.fake import FakeBackendV2, FakeDevice
+        from qsc.backends.ibm import IBMBackend, IBMDevice
 
-        from qsc.backends.fake import FakeBackend, FakeBackendV2
-
-        if isinstance(device_behind(source), IBMBackend):
-            raise InputError(_NO_IBM)
+        # A real device gets the budget and the store, however it is passed.
+        if isinstance(behind := device_behind(source), IBMBackend):
+            return IBMDevice.adopt(behind, options)
         if isinstance(source, FakeBackendV2):
-            return FakeBackend(source)
+            return FakeDevice(source)
     return SamplerBackend(source)

@@ -4,11 +4,14 @@ import math
 
 from qiskit import QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import Parameter
-from qiskit.transpiler import Target
+from qiskit.transpiler import Target, TranspilerError
 
-from qsc.circuits.lowering import lower
+from qsc.circuits.lowering import count_two_qubit_gates, lower
 from qsc.circuits.stages import is_stage_label
 from qsc.maths.checks import InputError
+
+_TRIES = 6
+_SMALL = 200
 
 
 def compile_for(target: Target, template: QuantumCircuit) -> QuantumCircuit:
@@ -22,19 +25,37 @@ def compile_for(target: Target, template: QuantumCircuit) -> QuantumCircuit:
             f"{target.num_qubits}. Use a larger device or fewer qubits."
         )
     plain = lower(template)
-    if template.layout is not None and _is_native(target, template):
+    if is_laid_out(target, template):
         return template
     shielded, small_angles = _shield_small_angles(plain)
-    manager = generate_preset_pass_manager(2, target=target, seed_transpiler=0)
-    return manager.run(shielded).assign_parameters(small_angles, strict=False)
+    # Routing is random, and its luck is worth a quarter of a small circuit's two-qubit gates.
+    seeds = range(_TRIES if 0 < count_two_qubit_gates(plain) <= _SMALL else 1)
+    managers = (generate_preset_pass_manager(2, target=target, seed_transpiler=s) for s in seeds)
+    try:
+        best = min((manager.run(shielded) for manager in managers), key=count_two_qubit_gates)
+    except TranspilerError as error:
+        raise InputError(f"The device cannot run {template.name}: {error.message}") from None
+    return best.assign_parameters(small_angles, strict=False)
 
 
-def _is_native(target: Target, circuit: QuantumCircuit) -> bool:
-    return all(
-        target.instruction_supported(item.name, tuple(circuit.find_bit(q)[0] for q in item.qubits))
-        for item in circuit.data
-        if item.name != "barrier"
-    )
+def is_laid_out(target: Target, circuit: QuantumCircuit) -> bool:
+    """Whether the user has transpiled the circuit for this device already."""
+    return circuit.layout is not None and _first_foreign(target, circuit) is None
+
+
+def check_instructions(target: Target, circuit: QuantumCircuit) -> None:
+    if foreign := _first_foreign(target, circuit):
+        raise InputError(
+            "The device has no {} on qubits {}, so {} was not submitted.".format(
+                *foreign, circuit.name
+            )
+        )
+
+
+def _first_foreign(target: Target, circuit: QuantumCircuit) -> tuple[str, tuple[int, ...]] | None:
+    uses = ((i.name, tuple(circuit.find_bit(q).index for q in i.qubits)) for i in circuit.data)
+    gates = (use for use in dict.fromkeys(uses) if use[0] != "barrier")
+    return next((use for use in gates if not target.instruction_supported(*use)), None)
 
 
 def _shield_small_angles(circuit: QuantumCircuit) -> tuple[QuantumCircuit, dict[Parameter, float]]:

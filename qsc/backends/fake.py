@@ -1,64 +1,62 @@
-"""The `fake:NAME` backends: Aer under the noise snapshot of an IBM device."""
+"""The `fake:NAME` devices: Aer under the noise snapshot of an IBM device."""
 
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
-from qsc.backends.aer import simulate
-from qsc.backends.compiling import compile_for
+from qsc.backends.aer import Simulation
 from qsc.backends.deferral import defer_measurements
+from qsc.backends.device import Device
+from qsc.backends.jobs import DeviceJob, Pub
 from qsc.backends.noise import DeviceNoise
-from qsc.backends.protocol import DEFAULT_SHOTS, JobResult, check_outcomes, draw_shots
-from qsc.circuits.batch import CircuitBatch
-from qsc.circuits.lowering import count_two_qubit_gates
+from qsc.backends.protocol import draw_counts
+from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
 
 MAX_NOISY_WIRES = 10
-_SECONDS_PER_JOB = 2.0
-_USUAL_REPETITION_DELAY = 250e-6
 
 
-class FakeBackend:
-    """Compiles for the device, simulates its noise on a density matrix, and draws the shots."""
+class FakeDevice(Device):
+    """Simulates each lane's noise on a density matrix, and draws the shots.
 
-    noisy = True
+    The work is done when a job is fetched, so a rehearsal can be detached and resumed too.
+    """
 
-    def __init__(self, device: FakeBackendV2) -> None:
-        short_name = device.name.removeprefix("fake_")
+    real = False
+
+    def __init__(self, backend: FakeBackendV2) -> None:
+        super().__init__(backend)
+        short_name = backend.name.removeprefix("fake_")
         self.name = f"fake:{short_name}"
         self.description = f"Qiskit Aer, simulating a noise snapshot of IBM's {short_name}"
-        self.target = device.target
-        self._noise = DeviceNoise(device.target)
-        delay = getattr(device.configuration(), "default_rep_delay", None)
-        self._repetition_delay = delay or _USUAL_REPETITION_DELAY
+        self._noise = DeviceNoise(self.target)
 
-    def run(
-        self, batches: Sequence[CircuitBatch], *, shots: int | None, seed: np.random.SeedSequence
-    ) -> JobResult:
-        shots = shots or DEFAULT_SHOTS
-        rng = np.random.default_rng(seed)
-        weights, gates, seconds = [], 0, _SECONDS_PER_JOB
-        for batch in batches:
-            check_outcomes(batch.template, len(batch))
-            compiled = compile_for(self.target, batch.template)
-            deferred = defer_measurements(compiled)
-            noise = self._noise.gate_model(deferred)
-            exact = simulate(
-                deferred, batch, MAX_NOISY_WIRES, method="density_matrix", noise_model=noise
+    def submit(self, job: DeviceJob, *, tag: str, limit: float | None, group: str | None) -> str:
+        return tag
+
+    def fetch(self, job_id: str, job: DeviceJob) -> list[Array]:
+        rng = np.random.default_rng(job.seed)
+        return [draw_counts(self._probabilities(pub), job.shots, rng) for pub in job.pubs]
+
+    def _probabilities(self, pub: Pub) -> Array:
+        deferred = defer_measurements(pub.circuit)
+        _, firsts, repeats = np.unique(pub.rows, return_index=True, return_inverse=True)
+        values = {name: column[firsts] for name, column in pub.values.items()}
+        simulation = Simulation(deferred, values, len(firsts), MAX_NOISY_WIRES)
+        lanes = [
+            self._noise.readout(deferred, lane).misread(
+                simulation.run(self._noise.gate_model(deferred, lane))
             )
-            weights.append(draw_shots(self._noise.misread(exact, deferred), shots, rng))
-            gates = max(gates, count_two_qubit_gates(compiled))
-            duration = compiled.estimate_duration(self.target)
-            seconds += len(batch) * shots * (self._repetition_delay + duration)
-        return JobResult(weights, shots, gates, seconds)
+            for lane in pub.lanes
+        ]
+        return np.stack(lanes, axis=1)[repeats]
 
 
 @cache
-def fake_backend(name: str) -> FakeBackend:
-    """The backend for a device name such as "fez", "ibm_fez" or "FakeFez"."""
+def fake_device(name: str) -> FakeDevice:
+    """The device for a name such as "fez", "ibm_fez" or "FakeFez"."""
     devices = {
         kind.backend_name.removeprefix("fake_"): kind
         for kind in vars(fake_provider).values()
@@ -67,4 +65,4 @@ def fake_backend(name: str) -> FakeBackend:
     key = name.lower().removeprefix("ibm").removeprefix("fake").removeprefix("_")
     if key not in devices:
         raise InputError(f"No fake device is named {name!r}. Use {', '.join(sorted(devices))}.")
-    return FakeBackend(devices[key]())
+    return FakeDevice(devices[key]())

@@ -6,7 +6,8 @@ from qiskit_aer.noise import NoiseModel, QuantumError
 from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 
 from qsc.backends.deferral import Deferred
-from qsc.maths.arrays import Array
+from qsc.backends.placement import Lane
+from qsc.backends.readout import Readout
 
 
 class DeviceNoise:
@@ -14,30 +15,30 @@ class DeviceNoise:
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._gate_errors: dict[tuple[str, tuple[int | None, ...]], list[QuantumError]] = {}
+        self._gate_errors: dict[tuple[str, tuple[int, ...]], list[QuantumError]] = {}
         self._readout = {
-            qubits[0]: error.probabilities
+            qubits[0]: error.probabilities[[0, 1], [1, 0]]
             for qubits, error in basic_device_readout_errors(target=target)
         }
 
-    def gate_model(self, deferred: Deferred) -> NoiseModel:
-        """The errors of this circuit's gates, moved from the device's qubits to its wires."""
+    def gate_model(self, deferred: Deferred, lane: Lane) -> NoiseModel:
+        """The errors of the circuit's gates on this lane, moved on to the simulated wires."""
         circuit, model = deferred.circuit, NoiseModel()
+        origins = {wire: lane[at] for wire, at in enumerate(deferred.origins) if at is not None}
         uses = {(i.name, tuple(circuit.find_bit(q).index for q in i.qubits)) for i in circuit.data}
-        for name, wires in uses:
-            qubits = tuple(deferred.origins[wire] for wire in wires)
-            for error in self._errors(name, qubits) if None not in qubits else ():
-                model.add_quantum_error(error, name, wires, warnings=False)
+        for name, wires in sorted(uses):
+            if origins.keys() >= set(wires):  # else it only copies a mid-circuit outcome
+                for error in self._errors(name, tuple(origins[wire] for wire in wires)):
+                    model.add_quantum_error(error, name, wires, warnings=False)
         return model
 
-    def misread(self, weights: Array, deferred: Deferred) -> Array:
-        """The weights after each classical bit has passed its qubit's confusion matrix."""
+    def readout(self, deferred: Deferred, lane: Lane) -> Readout:
+        errors = np.zeros((deferred.clbits, 2))
         for clbit, qubit in deferred.measured.items():
-            confusion = self._readout.get(qubit, np.eye(2))
-            weights = (confusion.T @ weights.reshape(-1, 2, 2**clbit)).reshape(weights.shape)
-        return weights
+            errors[clbit] = self._readout.get(lane[qubit], 0)
+        return Readout(errors)
 
-    def _errors(self, name: str, qubits: tuple[int | None, ...]) -> list[QuantumError]:
+    def _errors(self, name: str, qubits: tuple[int, ...]) -> list[QuantumError]:
         if (name, qubits) not in self._gate_errors:
             device = self._target
             alone = Target(num_qubits=device.num_qubits, qubit_properties=device.qubit_properties)

@@ -19,7 +19,7 @@ class Outcomes:
 
     weights: Array
     shots: int | None
-    seed: int
+    seed: int | None
 
     def probabilities(self, *index: int) -> dict[str, float]:
         """The weights above 10⁻¹⁵ by bit string, bit 0 last. `index` picks one set of values."""
@@ -37,20 +37,23 @@ def run(
     backend: BackendLike = "aer",
     shots: int | None = None,
     seed: int | None = None,
+    mitigation: bool = False,
 ) -> Outcomes:
     """Run a measured circuit, once for each set of `values`, which are keyed by parameter.
+
+    On a fake device the weights are as measured, unless you ask for read-out `mitigation`.
 
     >>> circuit = QuantumCircuit(3)
     >>> _ = circuit.x(0), circuit.measure_all()
     >>> run(circuit).probabilities()
     {'001': 1.0}
     """
-    execution = choose(backend, shots=shots, seed=seed)
+    execution = choose(backend, shots=shots, seed=seed, mitigation=mitigation)
     if execution.backend is None:
         raise InputError("The exact backend runs no circuits. Use aer for exact probabilities.")
     batch = CircuitBatch(circuit, {} if values is None else values)
     if not len(batch):
         raise InputError("values must hold at least one value for each parameter.")
-    sequence = np.random.SeedSequence(execution.seed)
-    result = execution.backend.run([batch], shots=execution.shots, seed=sequence)
-    return Outcomes(result.weights[0].reshape(*batch.shape, -1), result.shots, execution.seed)
+    shots, seed = execution.options.shots, execution.options.seed
+    result = execution.backend.run([batch], shots=shots, seed=np.random.SeedSequence(seed))
+    return Outcomes(result.weights[0].reshape(*batch.shape, -1), result.shots, seed)

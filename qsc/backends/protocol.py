@@ -7,12 +7,12 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qsc.backends.readout import Readout
 from qsc.circuits.batch import CircuitBatch
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_memory
 
 DEFAULT_SHOTS = 4096
-MAX_SHOTS = 10**9
 MAX_CLBITS = 24
 
 
@@ -20,18 +20,44 @@ class JobError(RuntimeError):
     """A job failed. The command line prints the message and exits with 1."""
 
 
+class ServiceError(JobError):
+    """A call to a service failed. `status` is HTTP's, 0 for no answer, or None for neither."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def is_passing(self) -> bool:
+        """Whether the same call may succeed after a pause."""
+        return self.status is not None and (self.status in (0, 429) or self.status >= 500)
+
+
 @dataclass(frozen=True, eq=False)
 class JobResult:
     """For each batch, `weights` of shape (circuits, 2^clbits) whose rows sum to 1.
 
     Column k is the outcome whose classical bits spell k, with bit 0 the lowest. The weights are
-    frequencies over `shots`, or exact probabilities where `shots` is None.
+    frequencies over `shots`, or exact probabilities where `shots` is None. After read-out
+    mitigation, `raw` keeps the frequencies as measured, and `readouts` their calibration.
     """
 
     weights: Sequence[Array]
     shots: int | None
     max_two_qubit_gates: int = 0
     qpu_seconds: float = 0.0
+    jobs: int = 1
+    raw: Sequence[Array] | None = None
+    readouts: Sequence[Readout] = ()
+
+    def resample(self, batch: int, repeats: int, rng: np.random.Generator) -> Array:
+        """The weights that other shots might have given: (repeats, circuits, 2^clbits)."""
+        weights = (self.raw or self.weights)[batch]
+        weights = np.broadcast_to(weights, (repeats, *weights.shape))
+        if self.shots:
+            # One more shot, spread thin, keeps an outcome never seen from seeming impossible.
+            weights = draw_shots(weights + 1 / (self.shots * weights.shape[-1]), self.shots, rng)
+        return self.readouts[batch].resample(repeats, rng).correct(weights) if self.raw else weights
 
 
 @runtime_checkable
@@ -61,7 +87,12 @@ def check_outcomes(circuit: QuantumCircuit, count: int) -> None:
     check_memory(f"Reading {count:,} circuits", needed, fix="Use fewer qubits or circuits.")
 
 
-def draw_shots(probabilities: Array, shots: int, rng: np.random.Generator) -> Array:
-    """Outcome frequencies along the last axis: one multinomial draw, as `shots` runs would give."""
+def draw_counts(probabilities: Array, shots: int, rng: np.random.Generator) -> Array:
+    """Counts along the last axis: one multinomial draw, as `shots` runs would give."""
     probabilities = np.maximum(probabilities, 0)
-    return rng.multinomial(shots, probabilities / probabilities.sum(-1, keepdims=True)) / shots
+    return rng.multinomial(shots, probabilities / probabilities.sum(-1, keepdims=True))
+
+
+def draw_shots(probabilities: Array, shots: int, rng: np.random.Generator) -> Array:
+    """The same, as frequencies."""
+    return draw_counts(probabilities, shots, rng) / shots

@@ -43,13 +43,13 @@ class CircuitBatch:
             raise InputError(f"The parameters' values differ in number: {error}") from None
 
     @cached_property
-    def columns(self) -> dict[Parameter, Array]:
-        """For each parameter of the template, its value in every circuit."""
-        columns: dict[Parameter, Array] = {}
+    def columns(self) -> dict[str, Array]:
+        """For each parameter's name, its value in every circuit."""
+        columns: dict[str, Array] = {}
         for parameters, block in self._blocks:
             rows = np.broadcast_to(block, (*self.shape, len(parameters))).reshape(len(self), -1)
-            columns.update(zip(parameters, rows.T, strict=True))
-        if missing := [p.name for p in self.template.parameters if p not in columns]:
+            columns.update(zip((p.name for p in parameters), rows.T, strict=True))
+        if missing := [p.name for p in self.template.parameters if p.name not in columns]:
             raise InputError(f"No value was given for the parameters {', '.join(missing[:8])}.")
         return columns
 
@@ -76,7 +76,7 @@ class CircuitBatch:
 
     def bind(self, circuit: QuantumCircuit, row: int) -> QuantumCircuit:
         """The template, or a compiled form of it, with the values of one row."""
-        return circuit.assign_parameters({p: self.columns[p][row] for p in circuit.parameters})
+        return circuit.assign_parameters({p: self.columns[p.name][row] for p in circuit.parameters})
 
     @cached_property
     def _blocks(self) -> list[tuple[tuple[Parameter, ...], Array]]:

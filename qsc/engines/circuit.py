@@ -1,6 +1,7 @@
 """The circuit engine: every call builds circuits, runs them on a backend, and reads the counts."""
 
 import logging
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,15 +17,18 @@ from qsc.maths.arrays import Array
 
 _log = logging.getLogger(__name__)
 
+Shots = int | Sequence[int] | None
+"""Shots a circuit: the same in every round, one number a round, or the backend's default."""
+
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """One job: what was sent, what came back, and each experiment's frequencies."""
+    """What was sent and what came back. Batch i holds the circuits that experiment i needed."""
 
     step: str
+    experiments: Sequence[Experiment]
     batches: Sequence[CircuitBatch]
     result: JobResult
-    frequencies: Sequence[Array]
 
     @property
     def size(self) -> int:
@@ -34,10 +38,15 @@ class Round:
         """Every circuit of the round, with its values bound."""
         return [batch[row] for batch in self.batches for row in range(len(batch))]
 
+    def frequencies(self, *, raw: bool = False) -> list[Array]:
+        """Each experiment's outcome frequencies; with `raw`, before read-out mitigation."""
+        weights = (raw and self.result.raw) or self.result.weights
+        return [e.arrange(each) for e, each in zip(self.experiments, weights, strict=True)]
+
 
 @dataclass(frozen=True)
 class Cost:
-    """Totals over a run. `qpu_seconds` is an estimate for the device, and 0 without one."""
+    """Totals over a run. `qpu_seconds` is what a device charged or would; 0 without one."""
 
     circuits: int
     shots: int
@@ -47,53 +56,60 @@ class Cost:
 
     @classmethod
     def of(cls, rounds: Sequence[Round]) -> "Cost":
+        results = [each.result for each in rounds]
         return cls(
-            circuits=sum(job.size for job in rounds),
-            shots=sum(job.size * (job.result.shots or 0) for job in rounds),
-            jobs=len(rounds),
-            max_two_qubit_gates=max((job.result.max_two_qubit_gates for job in rounds), default=0),
-            qpu_seconds=sum((job.result.qpu_seconds for job in rounds), 0.0),
+            circuits=sum(each.size for each in rounds),
+            shots=sum(each.size * (each.result.shots or 0) for each in rounds),
+            jobs=sum(result.jobs for result in results),
+            max_two_qubit_gates=max((result.max_two_qubit_gates for result in results), default=0),
+            qpu_seconds=sum((result.qpu_seconds for result in results), 0.0),
         )
 
 
-class CircuitEngine(MeasuringEngine):
-    """Never peeks: trainable unitaries run only as gates, and are known only through counts."""
+class RoundsEngine(MeasuringEngine):
+    """Runs each call as one round of circuits, wherever `run_round` sends them."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        *,
-        shots: int | None = None,
-        seed: int | None = None,
-        measurement: Measurement = "fidelity",
-    ) -> None:
+    def __init__(self, *, shots: Shots, seed: int | None, measurement: Measurement) -> None:
         super().__init__(measurement)
-        self.backend = backend
-        self.shots = shots
         self.rounds: list[Round] = []
+        self._shots = shots
         self._seeds = np.random.SeedSequence(seed)
 
     def next_seed(self) -> np.random.SeedSequence:
         """A stream independent of all others, those of neighbouring seeds included."""
         return self._seeds.spawn(1)[0]
 
+    @abstractmethod
+    def run_round(
+        self, experiments: Sequence[Experiment], batches: Sequence[CircuitBatch], shots: int | None
+    ) -> JobResult: ...
+
     def observe(self, step: str, experiments: Sequence[Experiment]) -> list[Array]:
-        # Where nothing is live, one circuit still runs, to give the frequencies their shape.
-        masks = [e.live if e.live.any() else _first_only(e.live) for e in experiments]
-        batches = [e.circuits().select(mask) for e, mask in zip(experiments, masks, strict=True)]
+        batches = [experiment.needed_circuits() for experiment in experiments]
         number, size = len(self.rounds) + 1, sum(map(len, batches))
         _log.info("Round %d: %s (%d circuits)", number, step, size)
-        result = self.backend.run(batches, shots=self.shots, seed=self.next_seed())
-
-        observed = []
-        for experiment, mask, weights in zip(experiments, masks, result.weights, strict=True):
-            rows = experiment.frequencies(weights)
-            observed.append(np.zeros(mask.shape + rows.shape[1:]))
-            observed[-1][mask] = rows
-        self.rounds.append(Round(step, batches, result, observed))
+        shots = self._shots[number - 1] if isinstance(self._shots, Sequence) else self._shots
+        result = self.run_round(experiments, batches, shots)
+        self.rounds.append(Round(step, experiments, batches, result))
         self.steps.append(Step(step, number, size))
-        return observed
+        return self.rounds[-1].frequencies()
 
 
-def _first_only(mask: Array) -> Array:
-    return np.arange(mask.size).reshape(mask.shape) == 0
+class CircuitEngine(RoundsEngine):
+    """Never peeks: trainable unitaries run only as gates, and are known only through counts."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        *,
+        shots: Shots = None,
+        seed: int | None = None,
+        measurement: Measurement = "fidelity",
+    ) -> None:
+        super().__init__(shots=shots, seed=seed, measurement=measurement)
+        self.backend = backend
+
+    def run_round(
+        self, experiments: Sequence[Experiment], batches: Sequence[CircuitBatch], shots: int | None
+    ) -> JobResult:
+        return self.backend.run(batches, shots=shots, seed=self.next_seed())

@@ -25,6 +25,7 @@ class Experiment(ABC):
     """`live` marks the circuits worth running. Frequencies have its axes, then the outcomes."""
 
     live: Array
+    given: tuple[Segment, ...]
 
     @abstractmethod
     def circuits(self) -> CircuitBatch: ...
@@ -37,12 +38,38 @@ class Experiment(ABC):
     def estimate(self, frequencies: Array) -> Array: ...
 
     def frequencies(self, weights: Array) -> Array:
-        """A backend's weights (circuits, 2^clbits), reduced to the outcomes that matter."""
+        """A backend's weights (..., 2^clbits), reduced to the outcomes that matter."""
         return weights
+
+    def needed_circuits(self) -> CircuitBatch:
+        return self.circuits().select(self._needed)
+
+    def arrange(self, weights: Array) -> Array:
+        """Weights (..., needed circuits, 2^clbits) as frequencies, with 0 where no circuit ran."""
+        rows, leading = self.frequencies(weights), weights.shape[:-2]
+        arranged = np.zeros(leading + self.live.shape + rows.shape[len(leading) + 1 :])
+        arranged[(slice(None),) * len(leading) + (self._needed,)] = rows
+        return arranged
+
+    def inputs(self) -> Array:
+        """Every number that the circuits depend on, by which a replay knows it is the same."""
+        numbers = [
+            each
+            for states, unitary in self.given
+            for each in (states, *(stage.angles for stage in unitary.stages))
+        ]
+        return np.concatenate([np.ravel(each) for each in numbers])
+
+    @property
+    def _needed(self) -> Array:
+        """The live circuits; or, where there is none, one to give the frequencies their shape."""
+        first = np.arange(self.live.size).reshape(self.live.shape) == 0
+        return self.live if self.live.any() else first
 
 
 class HadamardTests(Experiment):
     def __init__(self, a: Segment, b: Segment) -> None:
+        self.given = (a, b)
         (self.a, length_a), (self.b, length_b) = _unit(a), _unit(b)
         self.scale = length_a * length_b.swapaxes(-1, -2)
         self.live = self.scale > 0
@@ -62,6 +89,7 @@ class BornBlocks(Experiment):
     """The attention product state, in equal blocks of at most 8 qubits."""
 
     def __init__(self, probabilities: Array) -> None:
+        self.given = (Segment(probabilities),)
         self.words = probabilities.shape[-1]
         blocks = -(-self.words // BORN_BLOCK)
         width = -(-self.words // blocks)
@@ -87,6 +115,7 @@ class AmplitudeReadouts(Experiment):
     """Two circuits a state: Re ψ, and Re(−iψ) = Im ψ."""
 
     def __init__(self, segment: Segment) -> None:
+        self.given = (segment,)
         (states, unitary), self.length = _unit(segment)
         self.parts = Segment(np.stack([states, -1j * states], axis=-2), _per_row(unitary))
         self.live = np.repeat(self.length > 0, 2, axis=-1)
@@ -104,6 +133,7 @@ class AmplitudeReadouts(Experiment):
 
 class PopulationCounts(Experiment):
     def __init__(self, segment: Segment) -> None:
+        self.given = (segment,)
         self.segment, self.length = _unit(segment)
         self.live = self.length[..., 0] > 0
 
@@ -122,6 +152,7 @@ class FidelityTests(Experiment):
     """Compute-uncompute: one short circuit for each state and candidate."""
 
     def __init__(self, segment: Segment, candidates: Array) -> None:
+        self.given = (segment, Segment(candidates))
         self.segment, length = _unit(segment)
         (self.candidates, _), candidate_length = _unit(Segment(candidates))
         self.scale = (length * candidate_length.T) ** 2
@@ -132,7 +163,7 @@ class FidelityTests(Experiment):
         return fidelity_batch(states[..., None, :], _per_row(unitary), self.candidates)
 
     def frequencies(self, weights: Array) -> Array:
-        return _yes_no(weights[:, 0])
+        return _yes_no(weights[..., 0])
 
     def ideal(self) -> Array:
         return _yes_no(maths.fidelities(_output(self.segment), self.candidates))
@@ -145,6 +176,7 @@ class PovmCounts(Experiment):
     """The output POVM: one deep circuit a state, whatever the number of candidates."""
 
     def __init__(self, segment: Segment, candidates: Array) -> None:
+        self.given = (segment, Segment(candidates))
         self.segment, self.length = _unit(segment)
         self.candidates = candidates
         self.live = self.length[..., 0] > 0

@@ -1,13 +1,10 @@
 """95% intervals that hold the shot noise of every round."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from qsc.engines.circuit import CircuitEngine
-from qsc.engines.modelled import ModelledEngine
-from qsc.engines.protocol import Engine
 from qsc.maths.arrays import Array
 
 CONFIDENCE = 0.95
@@ -21,35 +18,34 @@ class ShotNoise:
 
     errors: Array
 
+    @property
+    def margins(self) -> Array:
+        """The size that 95% of errors stay within. Unlike a deviation, it counts bias too."""
+        return np.quantile(np.abs(self.errors), CONFIDENCE, axis=0, method="higher")
+
     def intervals(self, probabilities: Array) -> Array:
         """[low, high] for each probability, of shape (K, 2)."""
-        margin = _margin(self.errors)
-        return np.clip(np.stack([probabilities - margin, probabilities + margin], axis=-1), 0, 1)
+        return np.clip(probabilities[..., None] + self.margins[..., None] * [-1, 1], 0, 1)
+
+    def of_differences(self, probabilities: Array, top: int) -> "ShotNoise":
+        """The noise of the difference of each pair among the `top` most probable."""
+        order = np.argsort(-probabilities, axis=-1)[None, ..., :top]
+        errors = np.take_along_axis(self.errors, order, axis=-1)
+        first, second = np.triu_indices(errors.shape[-1], k=1)
+        return ShotNoise(errors[..., first] - errors[..., second])
 
     def resolves(self, probabilities: Array) -> bool:
         """False where the interval of the top two's difference holds 0."""
-        if len(probabilities) < 2:
-            return True
-        second, first = np.argpartition(probabilities, -2)[-2:]
-        margin = _margin(self.errors[:, first] - self.errors[:, second])
-        return bool(probabilities[first] - probabilities[second] > margin + _TIE)
+        lead = np.diff(np.sort(probabilities)[-2:])
+        return bool(np.all(lead > self.of_differences(probabilities, 2).margins + _TIE))
 
 
 def model_shot_noise(
-    rerun: Callable[[Engine], Sequence[Array]], run: CircuitEngine, *, at_once: int = REPEATS
-) -> list[ShotNoise]:
-    """The noise of each result of `rerun`, from `at_once` modelled repeats at a time.
-
-    `rerun` makes the same calls as the run did, on inputs with a new first axis.
-    """
-    rng = np.random.default_rng(run.next_seed())
-    errors = []
-    for done in range(0, REPEATS, at_once):
-        results = rerun(ModelledEngine(run, min(at_once, REPEATS - done), rng))
-        errors.append([result[1:] - result[0] for result in results])
-    return [ShotNoise(np.concatenate(each)) for each in zip(*errors, strict=True)]
-
-
-def _margin(errors: Array) -> Array:
-    """The size that 95% of errors stay within. Unlike a standard deviation, it counts bias too."""
-    return np.quantile(np.abs(errors), CONFIDENCE, axis=0, method="higher")
+    rerun: Callable[[int], Mapping[str, Array]], *, at_once: int, repeats: int = REPEATS
+) -> dict[str, ShotNoise]:
+    """The noise of each result. `rerun(n)` gives the centre and n repeats along the first axis."""
+    errors: dict[str, list[Array]] = {}
+    for done in range(0, repeats, at_once):
+        for name, result in rerun(min(at_once, repeats - done)).items():
+            errors.setdefault(name, []).append(result[1:] - result[0])
+    return {name: ShotNoise(np.concatenate(parts)) for name, parts in errors.items()}

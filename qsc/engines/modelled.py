@@ -1,44 +1,92 @@
-"""Modelled shot noise: a finished run, repeated many times at once with multinomial draws."""
+"""Engines that simulate outcomes instead of running circuits, for intervals and for plans.
+
+They take inputs whose first axis has length 1. Those that add noise widen it to 1 + `repeats`:
+row 0 is the centre, and every other row draws fresh shots and carries its errors onwards.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from qsc.backends.protocol import draw_shots
-from qsc.engines.circuit import CircuitEngine
+from qsc.engines.circuit import Round
 from qsc.engines.experiments import Experiment
-from qsc.engines.measuring import MeasuringEngine
+from qsc.engines.measuring import Measurement, MeasuringEngine
 from qsc.maths.arrays import Array
 
 
-class ModelledEngine(MeasuringEngine):
-    """Takes inputs with a new first axis of length 1, and widens it to 1 + `repeats`.
+class IdealEngine(MeasuringEngine):
+    """Endless shots on a perfect device. `asked` keeps each round's step and experiments."""
 
-    Row 0 is the centre, free of new noise. Every other row draws fresh shots in every round, and
-    carries its errors on into the next. On a noiseless backend the draws follow the ideal
-    circuits, so they have the run's true distribution. On a noisy one they are shifted to follow
-    what was measured, and row 0 replays the run.
-    """
-
-    def __init__(self, run: CircuitEngine, repeats: int, rng: np.random.Generator) -> None:
-        super().__init__(run.measurement)
-        self._rounds = iter(run.rounds)
-        self._noisy = run.backend.noisy
-        self._repeats = repeats
-        self._rng = rng
+    def __init__(self, measurement: Measurement) -> None:
+        super().__init__(measurement)
+        self.asked: list[tuple[str, Sequence[Experiment]]] = []
 
     def observe(self, step: str, experiments: Sequence[Experiment]) -> list[Array]:
-        job = next(self._rounds)
-        return [
-            self._repeat(experiment.ideal(), measured, job.result.shots)
-            for experiment, measured in zip(experiments, job.frequencies, strict=True)
-        ]
+        self.asked.append((step, experiments))
+        return [experiment.ideal() for experiment in experiments]
 
-    def _repeat(self, ideal: Array, measured: Array, shots: int | None) -> Array:
-        expected = np.broadcast_to(ideal, (1 + self._repeats, *measured.shape))
-        centre, others = expected[:1], expected[1:]
-        if self._noisy:
-            # The floor, one shot in all, keeps an outcome that was never seen from seeming certain.
-            floor = 1 / (shots * measured.shape[-1]) if shots else 0
-            centre, others = measured[None], np.maximum(others + (measured - centre), floor)
-        return np.concatenate([centre, draw_shots(others, shots, self._rng) if shots else others])
+
+class RawEngine(MeasuringEngine):
+    """Replays a run's frequencies as they were before read-out mitigation."""
+
+    def __init__(self, measurement: Measurement, rounds: Sequence[Round]) -> None:
+        super().__init__(measurement)
+        self._rounds = iter(rounds)
+
+    def observe(self, step: str, experiments: Sequence[Experiment]) -> list[Array]:
+        return next(self._rounds).frequencies(raw=True)
+
+
+class ModelledEngine(MeasuringEngine):
+    """Draws each round's `shots` from the ideal circuits: a noiseless run's true distribution."""
+
+    def __init__(
+        self,
+        measurement: Measurement,
+        shots: Sequence[int | None],
+        repeats: int,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(measurement)
+        self._shots, self._repeats, self._rng = iter(shots), repeats, rng
+
+    def observe(self, step: str, experiments: Sequence[Experiment]) -> list[Array]:
+        shots, observed = next(self._shots), []
+        for experiment in experiments:
+            centre, others = _widened(experiment, self._repeats)
+            drawn = draw_shots(others, shots, self._rng) if shots else others
+            observed.append(np.concatenate([centre, drawn]))
+        return observed
+
+
+class ResampledEngine(MeasuringEngine):
+    """Resamples a noisy run's own counts, calibration included. Row 0 replays the run.
+
+    An earlier round's errors move a later round's outcomes as they would move the ideal ones.
+    """
+
+    def __init__(
+        self,
+        measurement: Measurement,
+        rounds: Sequence[Round],
+        repeats: int,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(measurement)
+        self._rounds, self._repeats, self._rng = iter(rounds), repeats, rng
+
+    def observe(self, step: str, experiments: Sequence[Experiment]) -> list[Array]:
+        done, observed = next(self._rounds), []
+        for index, measured in enumerate(done.frequencies()):
+            centre, others = _widened(experiments[index], self._repeats)
+            weights = done.result.resample(index, self._repeats, self._rng)
+            resampled = done.experiments[index].arrange(weights)[:, 0]
+            observed.append(np.concatenate([measured, resampled + others - centre]))
+        return observed
+
+
+def _widened(experiment: Experiment, repeats: int) -> tuple[Array, Array]:
+    ideal = experiment.ideal()
+    ideal = np.broadcast_to(ideal, (1 + repeats, *ideal.shape[1:]))
+    return ideal[:1], ideal[1:]

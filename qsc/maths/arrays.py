@@ -30,6 +30,7 @@ def rounding(array: Array) -> float:
 def shares(weights: Array, among: Array = True) -> Array:
     """Weights scaled to sum to 1; where all vanish, equal shares `among` the marked entries."""
     xp = namespace(weights)
+    weights = xp.maximum(weights, 0)  # read-out mitigation can overshoot
     vanished = xp.sum(weights, axis=-1, keepdims=True) <= rounding(weights) ** 2.5
     weights = xp.where(vanished, among, weights)
     return weights / xp.sum(weights, axis=-1, keepdims=True)
