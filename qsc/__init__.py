@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from qsc.models.qsc.validation import validate as validate
     from qsc.plots import draw as draw
 
-_SUBPACKAGES = ("backends", "circuits", "data", "engines", "maths", "models", "plots")
+_SUBPACKAGES = ("backends", "circuits", "data", "engines", "maths", "models", "plots", "runs")
 _HOMES = {
     "Head": "models.qsc.model",
     "InputError": "maths",

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import qsc
+from qsc.cli import runs
 from qsc.cli.draw import draw
 from qsc.cli.pilot import PilotCommand, pilot
 from qsc.cli.predict import predict
@@ -15,6 +16,7 @@ app.command(cls=PilotCommand)(pilot)
 app.command()(validate)
 app.command()(predict)
 app.command()(draw)
+app.add_typer(runs.app, name="runs")
 
 
 def _print_version(asked: bool) -> None:

@@ -21,6 +21,7 @@ class PilotCommand(TyperCommand):
         return super().parse_args(ctx, spread)
 
 
+@options.runs_circuits
 def pilot(
     gauge: Annotated[
         Literal["centroid", "paper"],
@@ -41,13 +42,12 @@ def pilot(
         Option(help="Vectors fitted to the paper's results, or built from its description alone."),
     ] = "fitted",
     backend: options.Backend = "aer",
-    shots: options.Shots = None,
-    seed: options.Seed = None,
     measurement: options.Measurement = "fidelity",
     as_json: options.Json = False,
+    **run: Any,
 ) -> None:
     """Run the paper's bank/river pilot, with the paper's values beside ours."""
-    with working():
+    with working() as confirm:
         result = qsc.pilot(
             gauge=gauge,
             gamma=gamma,
@@ -55,8 +55,8 @@ def pilot(
             context=context or "river water",
             inputs=inputs,
             backend=backend,
-            shots=shots,
-            seed=seed,
             measurement=measurement,
+            confirm=confirm,
+            **run,
         )
     show(result, as_json=as_json)

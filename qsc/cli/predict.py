@@ -1,6 +1,6 @@
 """`qsc predict`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -9,6 +9,7 @@ from qsc.cli import options
 from qsc.cli.output import show, working
 
 
+@options.runs_circuits
 def predict(
     text: Annotated[str, Argument(help="The sentence, in quotes.")],
     vectors: Annotated[
@@ -44,13 +45,12 @@ def predict(
     gamma: options.Gamma = 0.05,
     beta: options.Beta = 5.0,
     backend: options.Backend = "exact",
-    shots: options.Shots = None,
-    seed: options.Seed = None,
     measurement: options.Measurement = "fidelity",
     as_json: options.Json = False,
+    **run: Any,
 ) -> None:
     """Run the untrained QSC on your own sentence and word vectors."""
-    with working():
+    with working() as confirm:
         result = qsc.predict(
             text,
             vectors=vectors,
@@ -63,8 +63,8 @@ def predict(
             gamma=gamma,
             beta=beta,
             backend=backend,
-            shots=shots,
-            seed=seed,
             measurement=measurement,
+            confirm=confirm,
+            **run,
         )
     show(result, as_json=as_json)

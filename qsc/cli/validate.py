@@ -1,5 +1,7 @@
 """`qsc validate`."""
 
+from typing import Any
+
 import typer
 
 import qsc
@@ -7,15 +9,15 @@ from qsc.cli import options
 from qsc.cli.output import show, working
 
 
+@options.runs_circuits
 def validate(
     backend: options.Backend = "exact",
-    shots: options.Shots = None,
-    seed: options.Seed = None,
     as_json: options.Json = False,
+    **run: Any,
 ) -> None:
     """Recompute the paper's Tables 5 to 8, its 80-point sweep and our controls."""
-    with working():
-        report = qsc.validate(backend=backend, shots=shots, seed=seed)
+    with working() as confirm:
+        report = qsc.validate(backend=backend, confirm=confirm, **run)
     show(report, as_json=as_json)
-    if not report.passed:
+    if not getattr(report, "passed", True):  # a plan or a detached run has no verdict
         raise typer.Exit(1)

@@ -32,6 +32,9 @@ def plot_probabilities(prediction: Prediction, *, ax: "Axes | None" = None) -> "
             ms=4,
             label="exact",
         )
+        if prediction.raw:
+            raw = [prediction.raw[word] for word in words]
+            ax.plot(raw, rows - 0.28, "v", color="#525252", ms=4, label="raw")
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     ax.set_yticks(rows, words, parse_math=False)
     ax.set(xlabel="probability", ylim=(len(words) - 0.5, -0.5))

@@ -1,23 +1,24 @@
-"""One forward pass on a chosen backend, with its intervals and its record."""
+"""One question put to a model, as a task that any backend can run and the store can keep."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
 import numpy as np
 
+from qsc import maths
 from qsc.backends import Execution
-from qsc.engines import CircuitEngine, ExactEngine
-from qsc.engines.intervals import ShotNoise, model_shot_noise
+from qsc.engines import Engine
 from qsc.engines.measuring import Measurement
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_choice, check_memory
+from qsc.maths.unitary import AnsatzStage, PhaseStage
 from qsc.models.qsc.forward import Sentence, Trace, forward
-from qsc.models.qsc.model import QSC
+from qsc.models.qsc.model import QSC, Head, Layer
 from qsc.models.qsc.prediction import Prediction
+from qsc.runs.task import Outcome, Task, Values
 
 MAX_CIRCUIT_QUBITS = 12
-_NOISE_MODEL_BYTES = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,83 @@ class Question:
         return cls(sentence, candidates, [*words[:target], *words[target + 1 :]], names)
 
 
+@dataclass(frozen=True, eq=False)
+class PredictTask(Task):
+    """`settings` and the fields after it pass through to the prediction."""
+
+    model: QSC
+    question: Question
+    measurement: Measurement
+    settings: Mapping[str, Any]
+    notes: Sequence[str] = ()
+    unknown_words: Sequence[str] = ()
+    projection: Mapping[str, float] | None = None
+
+    command = "predict"
+    stored_types = (
+        Question, Sentence, QSC, Layer, Head, maths.Unitary, AnsatzStage, PhaseStage, maths.Ansatz,
+        maths.NLSE, maths.Polynomial, maths.Saturable,
+        maths.DiagonalHamiltonian, maths.PauliHamiltonian, maths.DenseHamiltonian,
+    )  # fmt: skip
+
+    def __post_init__(self) -> None:
+        check_choice("measurement", self.measurement, get_args(Measurement))
+
+    @property
+    def title(self) -> str:
+        return f"the prediction for “{self.settings['target']}”"
+
+    @property
+    def working_bytes(self) -> int:
+        question = self.question
+        return _working_bytes(self.model, len(question.context_words), len(question.candidates))
+
+    def run(self, engine: Engine) -> Values:
+        sentence = Sentence(*(array[None] for array in self.question.sentence))
+        trace = forward(self.model, engine, sentence, self.question.candidates)
+        words = self.question.context_words
+        slots = {word: slot for slot, word in enumerate(dict.fromkeys(words))}
+        weights = trace.attention[-1].mean(axis=-2)
+        by_word = np.zeros((len(weights), len(slots)))
+        np.add.at(by_word.T, [slots[word] for word in words], weights.T)
+        values = {"probabilities": trace.probabilities, "readings": trace.readings}
+        layers = {f"layer {number}": each for number, each in enumerate(trace.attention)}
+        return values | layers | {"attention": by_word}
+
+    def report(self, outcome: Outcome) -> Prediction:
+        values, noise = outcome.values, outcome.noise
+        probabilities, readings = values["probabilities"], values["readings"]
+        answers = self.question.candidate_words
+        attended = list(dict.fromkeys(self.question.context_words))
+        layers = [values[f"layer {number}"] for number in range(len(self.model.layers))]
+        notes = list(self.notes)
+        if self.model.readout == "born" and readings.max() < 1e-18:
+            notes.append("The output overlaps no candidate, so all get the same probability.")
+        exact, raw = (
+            v and _by_word(answers, v["probabilities"]) for v in (outcome.exact, outcome.raw)
+        )
+        own = {**self.settings, "measurement": self.measurement}
+        return Prediction(
+            probabilities=_by_word(answers, probabilities),
+            intervals=_by_word(answers, noise["probabilities"].intervals(probabilities)),
+            resolved=noise["probabilities"].resolves(probabilities),
+            exact=exact,
+            raw=raw,
+            attention=_by_word(attended, values["attention"]),
+            attention_intervals=_by_word(
+                attended, noise["attention"].intervals(values["attention"])
+            ),
+            settings=self.model.settings() | own | outcome.settings(),
+            steps=outcome.steps,
+            rounds=outcome.rounds,
+            trace=Trace(probabilities, readings, layers),
+            venue=outcome.venue,
+            unknown_words=self.unknown_words,
+            projection=self.projection,
+            notes=notes,
+        )
+
+
 def check_size(model: QSC, execution: Execution, *, words: int, candidates: int) -> None:
     """Refuse a run that is too large, before anything is allocated for it."""
     if execution.backend and model.qubits > MAX_CIRCUIT_QUBITS:
@@ -56,64 +134,6 @@ def check_size(model: QSC, execution: Execution, *, words: int, candidates: int)
         _working_bytes(model, words, candidates) + 24 * candidates * 2**model.qubits,
         fix="Use fewer qubits or candidates.",
     )
-
-
-def infer(
-    model: QSC,
-    question: Question,
-    execution: Execution,
-    *,
-    measurement: Measurement = "fidelity",
-    settings: dict[str, Any] | None = None,
-) -> Prediction:
-    """Answer the question. `settings` adds to those that the prediction remembers."""
-    check_choice("measurement", measurement, get_args(Measurement))
-    sentence, candidates, backend = question.sentence, question.candidates, execution.backend
-    engine: ExactEngine | CircuitEngine = ExactEngine()
-    if backend:
-        engine = CircuitEngine(
-            backend, shots=execution.shots, seed=execution.seed, measurement=measurement
-        )
-    trace = forward(model, engine, sentence, candidates)
-
-    rounds = engine.rounds if isinstance(engine, CircuitEngine) else []
-    shots = max((job.result.shots or 0 for job in rounds), default=0) or None
-    found = _reported(trace, question)
-    noise, exact = [ShotNoise(np.zeros((1, len(values)))) for values in found], None
-    if isinstance(engine, CircuitEngine) and shots:
-        widened = Sentence(*(array[None] for array in sentence))
-        size = _working_bytes(model, len(sentence.context), len(candidates))
-        noise = model_shot_noise(
-            lambda modelled: _reported(forward(model, modelled, widened, candidates), question),
-            engine,
-            at_once=max(1, _NOISE_MODEL_BYTES // size),
-        )
-        exact = forward(model, ExactEngine(), sentence, candidates).probabilities
-
-    answers, attended = question.candidate_words, list(dict.fromkeys(question.context_words))
-    run = {"backend": execution.name, "shots": shots, "seed": execution.seed if shots else None}
-    return Prediction(
-        probabilities=_by_word(answers, found[0]),
-        intervals=_by_word(answers, noise[0].intervals(found[0])),
-        resolved=noise[0].resolves(found[0]),
-        exact=None if exact is None else _by_word(answers, exact),
-        attention=_by_word(attended, found[1]),
-        attention_intervals=_by_word(attended, noise[1].intervals(found[1])),
-        settings=model.settings() | (settings or {}) | run | {"measurement": measurement},
-        steps=engine.steps,
-        rounds=rounds,
-        trace=trace,
-        backend=backend,
-    )
-
-
-def _reported(trace: Trace, question: Question) -> list[Array]:
-    """The probabilities, and the last layer's attention summed over repeats of a word."""
-    slots = {word: slot for slot, word in enumerate(dict.fromkeys(question.context_words))}
-    weights = trace.attention[-1].mean(axis=-2)
-    attention = np.zeros((*weights.shape[:-1], len(slots)))
-    np.add.at(attention.T, [slots[word] for word in question.context_words], weights.T)
-    return [trace.probabilities, attention]
 
 
 def _by_word(words: Sequence[str], values: Array) -> dict[str, Any]:

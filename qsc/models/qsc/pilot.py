@@ -4,21 +4,25 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Unpack, get_args
 
 import numpy as np
 
 from qsc import maths
 from qsc.backends.choice import BackendLike, choose
 from qsc.data import WordVectors
+from qsc.engines import ExactEngine
 from qsc.engines.measuring import Measurement
+from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_choice
 from qsc.models.qsc import paper
-from qsc.models.qsc.inference import Question, infer
+from qsc.models.qsc.inference import PredictTask, Question
 from qsc.models.qsc.model import PILOT_BETA, PILOT_GAMMA, Gauge
 from qsc.models.qsc.prediction import Prediction
 from qsc.models.qsc.untrained import pilot_model
 from qsc.reports import Table
+from qsc.runs.execute import Confirm, RunOptions, execute
+from qsc.runs.task import Outcome
 
 Inputs = Literal["fitted", "unfitted"]
 
@@ -108,6 +112,72 @@ class PilotResult(Prediction):
         return tables
 
 
+@dataclass(frozen=True, eq=False)
+class PilotTask(PredictTask):
+    command = "pilot"
+    device_precision = 0.004  # half of water's lead over river
+
+    @classmethod
+    def of(
+        cls,
+        context: Sequence[str] = paper.CONTEXT,
+        inputs: Inputs = "fitted",
+        measurement: Measurement = "fidelity",
+        *,
+        gamma: float = PILOT_GAMMA,
+        **options: Any,
+    ) -> "PilotTask":
+        question = pilot_question(context, inputs)
+        settings = {"gamma": gamma, "context": question.context_words, "inputs": inputs}
+        return cls(pilot_model(gamma=gamma, **options), question, measurement, settings)
+
+    @property
+    def title(self) -> str:
+        return "the pilot"
+
+    def plan_notes(self, resolution: float) -> list[str]:
+        shift = np.abs(self.run(ExactEngine())["probabilities"][0] - self._linear()).max()
+        if shift < 1e-12:
+            return []
+        if shift > resolution:
+            return [
+                f"The NLSE shifts a probability by up to {shift:.2g}, which bias can still hide."
+            ]
+        return [
+            f"The NLSE shifts a probability by at most {shift:.2g}. That is out of reach: it would "
+            f"take {(resolution / shift) ** 2:,.0f} times the shots, at each of two values of γ."
+        ]
+
+    def report(self, outcome: Outcome) -> PilotResult:
+        result, question = super().report(outcome), self.question
+        sentence, words = question.sentence, question.candidate_words
+        values = maths.encode_position(sentence.context, sentence.context_positions)
+        spectrum = maths.spectrum(maths.Ensemble(result.trace.attention[0][0], values))
+        first, second = np.append(spectrum, 0)[:2]
+        as_published = (tuple(question.context_words), result.settings["beta"]) == (
+            paper.CONTEXT,
+            PILOT_BETA,
+        )
+        published = paper.TABLE_7.get(self.settings["gamma"]) if as_published else None
+        notes = [INPUT_NOTES[self.settings["inputs"]]]
+        if published and self.model.gauge != "paper":
+            notes.append("The paper fixes the eigenvector's phase another way: try --gauge paper.")
+        notes.append("The pilot copies its context and shows no disambiguation: see qsc validate.")
+        return PilotResult(
+            **vars(replace(result, notes=notes)),
+            overlaps=dict(zip(words, result.trace.readings.tolist(), strict=True)),
+            eigenvalue_ratio=float(first / second) if second > 1e-12 else None,
+            linear=dict(zip(words, self._linear().tolist(), strict=True)),
+            paper=published,
+        )
+
+    def _linear(self) -> Array:
+        """The exact probabilities at γ = 0."""
+        layers = [replace(layer, nlse=maths.NLSE(maths.cubic(0))) for layer in self.model.layers]
+        linear = replace(self, model=replace(self.model, layers=layers))
+        return linear.run(ExactEngine())["probabilities"][0]
+
+
 def pilot(
     *,
     gauge: Gauge = "centroid",
@@ -116,40 +186,21 @@ def pilot(
     context: Sequence[str] | str = paper.CONTEXT,
     inputs: Inputs = "fitted",
     backend: BackendLike = "aer",
-    shots: int | None = None,
-    seed: int | None = None,
     measurement: Measurement = "fidelity",
-) -> PilotResult:
+    confirm: Confirm | None = None,
+    **run: Unpack[RunOptions],
+) -> Any:
     """Run the pilot: which of money, bank, river and water follows "bank" in this context?
 
     The eigenvector's phase is arbitrary, and changes the result. The `centroid` gauge fixes it
     by the data; the `paper` gauge is the one that gives the paper's Table 7.
+
+    It returns a `PilotResult`; or a `Plan` with `plan=True`, and a `Run` with `detach=True`.
 
     >>> result = pilot(gauge="paper")
     >>> result.prediction, round(result.probabilities["water"], 4)
     ('water', 0.3125)
     """
     context = (context if isinstance(context, str) else " ".join(context)).replace(",", " ").split()
-    question = pilot_question(context, inputs)
-    model = pilot_model(gamma=gamma, beta=beta, gauge=gauge)
-    settings = {"gamma": gamma, "context": question.context_words, "inputs": inputs}
-    execution = choose(backend, shots=shots, seed=seed)
-    result = infer(model, question, execution, measurement=measurement, settings=settings)
-    linear = infer(pilot_model(gamma=0, beta=beta, gauge=gauge), question, choose("exact"))
-
-    sentence, weights = question.sentence, result.trace.attention[0][0]
-    values = maths.encode_position(sentence.context, sentence.context_positions)
-    first, second = np.append(maths.spectrum(maths.Ensemble(weights, values)), 0)[:2]
-    as_published = tuple(question.context_words) == paper.CONTEXT and beta == PILOT_BETA
-    published = paper.TABLE_7.get(gamma) if as_published else None
-    notes = [INPUT_NOTES[inputs]]
-    if published and gauge != "paper":
-        notes.append("The paper fixes the eigenvector's phase another way: try --gauge paper.")
-    notes.append("The pilot copies its context and shows no disambiguation: see qsc validate.")
-    return PilotResult(
-        **vars(replace(result, notes=notes)),
-        overlaps=dict(zip(question.candidate_words, result.trace.readings.tolist(), strict=True)),
-        eigenvalue_ratio=float(first / second) if second > 1e-12 else None,
-        linear=linear.probabilities,
-        paper=published,
-    )
+    task = PilotTask.of(context, inputs, measurement, gauge=gauge, gamma=gamma, beta=beta)
+    return execute(task, choose(backend, **run), confirm)

@@ -1,8 +1,7 @@
 """`qsc.predict`: the QSC on a user's own sentence and word vectors."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,10 +13,10 @@ from qsc.engines.measuring import Measurement
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
 from qsc.models.qsc.embedding import default_qubits, embed
-from qsc.models.qsc.inference import Question, check_size, infer
+from qsc.models.qsc.inference import PredictTask, Question, check_size
 from qsc.models.qsc.model import PILOT_GAMMA, QSC, Aggregate, Position
-from qsc.models.qsc.prediction import Prediction
 from qsc.models.qsc.untrained import pilot_model
+from qsc.runs.execute import Confirm, RunOptions, execute
 
 MAX_VOCABULARY_ON_CIRCUITS = 64
 
@@ -39,15 +38,17 @@ def predict(
     beta: float | None = None,
     model: QSC | None = None,
     backend: BackendLike = "exact",
-    shots: int | None = None,
-    seed: int | None = None,
     measurement: Measurement = "fidelity",
-) -> Prediction:
+    confirm: Confirm | None = None,
+    **run: Unpack[RunOptions],
+) -> Any:
     """Which candidate the `target` word comes to resemble, once it has attended to the text.
 
     The target defaults to the last word, and the candidates to the whole vocabulary. Without a
     `model`, it runs the pilot's untrained layer with the `mixed` aggregate, residual 0 and
     position phases on the `scores`. The options from `qubits` to `beta` adjust that layer.
+
+    It returns a `Prediction`; or a `Plan` with `plan=True`, and a `Run` with `detach=True`.
 
     >>> vectors = {"bank": [1, 1], "loan": [1, 0.1], "money": [1, 0], "river": [0, 1]}
     >>> predict("a loan from the bank", vectors=vectors, candidates="money,river").prediction
@@ -62,7 +63,7 @@ def predict(
         raise InputError(f"A model fixes {', '.join(given)}. Give the model or those options.")
     if not text.strip():
         raise InputError("The text is empty. Give a target word and at least one context word.")
-    execution = choose(backend, shots=shots, seed=seed)
+    execution = choose(backend, **run)
     options = _UNTRAINED_DEFAULTS | given
     # Bad options and an oversized register are refused before a large file is read.
     check_size(model or pilot_model(**options), execution, words=1, candidates=1)
@@ -83,11 +84,11 @@ def predict(
 
     states, answers, projection = embed(vectors, model.qubits, (words, rows), (names, answers))
     question = Question.at(index, words, states, names, answers)
-    result = infer(model, question, execution, measurement=measurement, settings=settings)
-    notes = _notes(result, unknown, projection)
+    notes = _notes(unknown, projection)
     if candidates is None and "gamma" in settings:
         notes.append("Untrained, the model echoes its context. Name senses with --candidates.")
-    return replace(result, unknown_words=unknown, projection=projection, notes=notes)
+    task = PredictTask(model, question, measurement, settings, notes, unknown, projection)
+    return execute(task, execution, confirm)
 
 
 def _read_sentence(
@@ -128,9 +129,7 @@ def _find_all(candidates: Sequence[str] | str, vectors: WordVectors) -> tuple[li
     return list(found), np.array(list(found.values()))
 
 
-def _notes(
-    result: Prediction, unknown: list[str], projection: dict[str, float] | None
-) -> list[str]:
+def _notes(unknown: list[str], projection: dict[str, float] | None) -> list[str]:
     notes = []
     if unknown:
         notes.append(f"Unknown words, left out: {', '.join(unknown)}.")
@@ -140,6 +139,4 @@ def _notes(
             "Similarity lost: cosines moved by {similarity_lost:.3f} on average, "
             "and by at most {max_similarity_lost:.3f}.".format(**projection)
         )
-    if result.settings["readout"] == "born" and result.trace.readings.sum() < 1e-18:
-        notes.append("The output overlaps no candidate, so all get the same probability.")
     return notes

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from qsc.backends import Backend
 from qsc.engines import Cost, Round, Step
 from qsc.models.qsc.forward import Trace
 from qsc.reports import Report, Table
+from qsc.runs.task import Venue
 
 _WORDS_SHOWN = 10
 
@@ -20,6 +20,7 @@ class Prediction(Report):
     - `intervals`: 95% intervals of modelled shot noise; a single point when nothing is sampled.
     - `resolved`: False where the top two cannot be told apart.
     - `exact`: for a sampled run, what the exact engine gives.
+    - `raw`: for a mitigated run, what the same counts give without read-out mitigation.
     - `attention`: the last layer's weights, summed over repeats of a word.
     - `steps`, `rounds`: what ran where, and every circuit with its outcomes.
     """
@@ -28,13 +29,14 @@ class Prediction(Report):
     intervals: Mapping[str, Sequence[float]]
     resolved: bool
     exact: Mapping[str, float] | None
+    raw: Mapping[str, float] | None
     attention: Mapping[str, float]
     attention_intervals: Mapping[str, Sequence[float]]
     settings: Mapping[str, Any]
     steps: Sequence[Step]
     rounds: Sequence[Round]
     trace: Trace
-    backend: Backend | None
+    venue: Venue
     unknown_words: Sequence[str] = ()
     projection: Mapping[str, float] | None = None
     notes: Sequence[str] = ()
@@ -50,7 +52,19 @@ class Prediction(Report):
 
     @property
     def sampled(self) -> bool:
-        return self.settings["shots"] is not None
+        return self.exact is not None
+
+    @property
+    def run_id(self) -> str | None:
+        """The stored run, where it ran on a real or fake device."""
+        return self.venue.run_id
+
+    @property
+    def bias(self) -> dict[str, float] | None:
+        """On a noisy backend, each probability less the exact one. It has the same shot noise."""
+        if not (self.exact and self.venue.noisy):
+            return None
+        return {word: p - self.exact[word] for word, p in self.probabilities.items()}
 
     def top(self, count: int = _WORDS_SHOWN) -> list[str]:
         """The most probable words, in falling order."""
@@ -63,6 +77,8 @@ class Prediction(Report):
             "intervals": self.intervals,
             "resolved": self.resolved,
             "exact": self.exact,
+            "raw": self.raw,
+            "bias": self.bias,
             "attention": self.attention,
             "attention_intervals": self.attention_intervals,
             "unknown_words": list(self.unknown_words),
@@ -70,7 +86,7 @@ class Prediction(Report):
             "notes": list(self.notes),
             "steps": [step._asdict() | {"where": step.where} for step in self.steps],
             "cost": asdict(self.cost),
-            "run_id": None,
+            "run_id": self.run_id,
             "settings": self.settings,
         }
 
@@ -87,12 +103,20 @@ class Prediction(Report):
     def probability_table(self, extra: Mapping[str, Mapping[str, float]] | None = None) -> Table:
         """The top words under the verdict. `extra` adds columns of values by word."""
         words = self.top()
-        columns = {"word": words, "probability": [f"{self.probabilities[w]:.4f}" for w in words]}
-        if self.sampled:
-            columns["95% interval"] = ["{:.4f} to {:.4f}".format(*self.intervals[w]) for w in words]
-        for name, values in {"exact": self.exact, **(extra or {})}.items():
-            if values:
-                columns[name] = [f"{values[word]:.4f}" for word in words]
+
+        def column(values: Mapping[str, float] | None, spec: str = ".4f") -> list[str]:
+            return [format(values[word], spec) for word in words] if values else []
+
+        intervals = ["{:.4f} to {:.4f}".format(*self.intervals[word]) for word in words]
+        columns = {
+            "word": words,
+            "mitigated" if self.raw else "probability": column(self.probabilities),
+            "95% interval": intervals if self.sampled else [],
+            "raw": column(self.raw),
+            "exact": column(self.exact),
+            "bias": column(self.bias, "+.4f"),
+        } | {name: column(values) for name, values in (extra or {}).items()}
+        columns = {name: cells for name, cells in columns.items() if cells}
         title = self.verdict()
         if len(words) < len(self.probabilities):
             title += f" (top {len(words)} of {len(self.probabilities):,} candidates)"
@@ -111,24 +135,45 @@ class Prediction(Report):
 
     def provenance(self) -> list[Table | str]:
         """What ran where, and what the intervals do and do not hold."""
-        if self.backend is None:
+        if self.venue.description is None:
             return ["Every step ran on the host, on arrays. No circuit was run."]
+        shots = [f"{r.result.shots:,}" if r.result.shots else "exact" for r in self.rounds]
         rows = [
-            (step.name, f"round {step.round}", str(step.circuits))
+            (step.name, f"round {step.round}", str(step.circuits), shots[step.round - 1])
             if step.round
-            else (step.name, "host", "")
+            else (step.name, "host", "", "")
             for step in self.steps
         ]
-        cost, shots, seed = self.cost, self.settings["shots"], self.settings["seed"]
-        reading = f"{shots:,} shots each (seed {seed})" if shots else "exact probabilities"
+        cost, seed = self.cost, self.settings["seed"]
+        reading = (
+            f"{cost.shots:,} shots in all (seed {seed})"
+            if seed is not None
+            else "exact probabilities"
+        )
         lines = [
-            f"Ran on {self.backend.description}.",
-            f"{cost.circuits:,} circuits in {cost.jobs} rounds, with {reading}.",
+            f"Ran on {self.venue.description}.",
+            f"{cost.circuits:,} circuits in {len(self.rounds)} rounds, with {reading}.",
             f"The largest has {cost.max_two_qubit_gates:,} two-qubit gates.",
         ]
-        if cost.qpu_seconds:
-            lines.append(f"The real device would take about {cost.qpu_seconds:,.0f} s.")
+        if self.run_id:
+            real = self.venue.name.startswith("ibm:")
+            time = "took" if real else "would take"
+            lines.append(
+                f"Stored as run {self.run_id}. The device {time} {cost.qpu_seconds:,.0f} s."
+            )
         if self.sampled:
-            bias = ", and not the device's bias" if self.backend.noisy else ""
-            lines.append(f"Intervals hold the modelled shot noise of every round{bias}.")
-        return [Table("What ran where", ("step", "where", "circuits"), rows), "\n".join(lines)]
+            lines.append("Intervals hold the modelled shot noise of every round.")
+        if bias := self.bias:
+            outside = sum(
+                not low <= (self.exact or {})[w] <= high
+                for w, (low, high) in self.intervals.items()
+            )
+            lines.append(
+                "They hold no bias, which is the distance from exact: "
+                f"{sum(map(abs, bias.values())) / 2:.4f} in total variation, and beyond the shot "
+                f"noise for {outside} of {len(bias)} words."
+            )
+        return [
+            Table("What ran where", ("step", "where", "circuits", "shots"), rows),
+            "\n".join(lines),
+        ]

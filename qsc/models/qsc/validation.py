@@ -1,29 +1,24 @@
 """`qsc.validate`: the paper's Tables 5 to 8, its sweep and our controls, each computed afresh."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
 
 import numpy as np
 
 from qsc import maths
-from qsc.backends.choice import BackendLike, Execution, choose
+from qsc.backends import Backend
+from qsc.backends.choice import BackendLike, choose
 from qsc.engines import CircuitEngine, Cost, Engine, ExactEngine, Round, Segment
+from qsc.maths.arrays import Array
 from qsc.models.qsc import paper
-from qsc.models.qsc.inference import infer
-from qsc.models.qsc.model import PILOT_BETA, PILOT_GAMMA, QSC, Head
-from qsc.models.qsc.pilot import (
-    INPUT_NOTES,
-    Inputs,
-    PilotResult,
-    pilot,
-    pilot_question,
-    pilot_vectors,
-)
-from qsc.models.qsc.prediction import Prediction
+from qsc.models.qsc.model import PILOT_BETA, PILOT_GAMMA, Head
+from qsc.models.qsc.pilot import INPUT_NOTES, PilotResult, PilotTask, pilot_vectors
 from qsc.models.qsc.sweep import MAX_DRIFT, SweepPoint, sweep, sweep_point
 from qsc.models.qsc.untrained import pilot_model
 from qsc.models.qsc.verdicts import Check, Validation
+from qsc.runs.execute import Confirm, RunOptions, execute
+from qsc.runs.task import Outcome, Task, Values
 
 _NOTES = (
     INPUT_NOTES["fitted"],
@@ -34,42 +29,71 @@ _NOTES = (
 
 
 def validate(
-    *, backend: BackendLike = "exact", shots: int | None = None, seed: int | None = None
-) -> Validation:
+    *, backend: BackendLike = "exact", confirm: Confirm | None = None, **run: Unpack[RunOptions]
+) -> Any:
     """Recompute what the paper reports, and set it beside the printed values.
 
     On `aer` without shots, whatever a circuit can measure runs as one. On a backend that samples,
     only Table 7 does, with intervals: no shot count can check an identity to ten digits.
 
+    It returns a `Validation`; or a `Plan` with `plan=True`, and a `Run` with `detach=True`.
+
     >>> validate().passed
     True
     """
-    execution = choose(backend, shots=shots, seed=seed)
-    seeds = np.random.SeedSequence(execution.seed).generate_state(len(paper.TABLE_7)).tolist()
-    where = execution.backend or "exact"
-    runs = {
-        gamma: pilot(gauge="paper", gamma=gamma, backend=where, shots=execution.shots, seed=each)
-        for gamma, each in zip(paper.TABLE_7, seeds, strict=True)
-    }
-    nonlinear = runs[PILOT_GAMMA]
-    checker = _Checker(choose("exact") if nonlinear.sampled else execution)
-    points = sweep(checker.bank)
-    tables = {
-        "Table 5: cosine similarities": list(checker.table_5()),
-        "Table 6: the partition function bridge": list(checker.table_6()),
-        "Table 7: output probabilities, in the paper gauge": list(_table_7(runs)),
-        "Table 8: the eight correspondences": list(checker.table_8()),
-        "The NLSE sweep": list(_sweep_checks(points)),
-        "Controls": list(checker.controls()),
-    }
-    cost = Cost.of([*checker.rounds, *(job for run in runs.values() for job in run.rounds)])
-    ran = "No circuit was run."
-    if execution.backend:
-        scope = " for Table 7" if nonlinear.sampled else ""
-        ran = f"{cost.circuits} circuits ran{scope} on {execution.backend.description}."
-    settings = {key: nonlinear.settings[key] for key in ("backend", "shots")}
-    settings["seed"] = execution.seed if nonlinear.sampled else None
-    return Validation(tables, points, (*_NOTES, ran), cost, settings)
+    execution = choose(backend, **run)
+    pilots = [PilotTask.of(gauge="paper", gamma=gamma) for gamma in paper.TABLE_7]
+    task = ValidationTask(pilots, None if execution.device else execution.backend)
+    return execute(task, execution, confirm)
+
+
+@dataclass(frozen=True, eq=False)
+class ValidationTask(Task):
+    """The pilot at each γ of Table 7. `backend` runs the other checks, unless it samples."""
+
+    pilots: Sequence[PilotTask]
+    backend: Backend | None
+
+    command = "validate"
+    stored_types = (PilotTask, *PilotTask.stored_types)
+    measurement = "fidelity"
+
+    @property
+    def title(self) -> str:
+        return "the validation"
+
+    @property
+    def working_bytes(self) -> int:
+        return sum(task.working_bytes for task in self.pilots)
+
+    def run(self, engine: Engine) -> Values:
+        results = [task.run(engine) for task in self.pilots]
+        return {name: np.stack([each[name] for each in results], axis=1) for name in results[0]}
+
+    def plan_notes(self, resolution: float) -> list[str]:
+        return self.pilots[-1].plan_notes(resolution)
+
+    def report(self, outcome: Outcome) -> Validation:
+        runs = {
+            task.settings["gamma"]: task.report(outcome.part(index))
+            for index, task in enumerate(self.pilots)
+        }
+        checker = _Checker(None if outcome.sampled else self.backend)
+        points = sweep(checker.bank)
+        tables = {
+            "Table 5: cosine similarities": list(checker.table_5()),
+            "Table 6: the partition function bridge": list(checker.table_6()),
+            "Table 7: output probabilities, in the paper gauge": list(_table_7(runs)),
+            "Table 8: the eight correspondences": list(checker.table_8()),
+            "The NLSE sweep": list(_sweep_checks(points)),
+            "Controls": list(checker.controls()),
+        }
+        cost, ran = Cost.of([*checker.rounds, *outcome.rounds]), "No circuit was run."
+        if outcome.rounds:
+            scope = " for Table 7" if outcome.sampled else ""
+            ran = f"{cost.circuits} circuits ran{scope} on {outcome.venue.description}."
+        notes = (*_NOTES, ran)
+        return Validation(tables, points, notes, cost, outcome.settings(), outcome.venue.run_id)
 
 
 def _table_7(runs: dict[float, PilotResult]) -> Iterator[Check]:
@@ -103,12 +127,11 @@ def _sweep_checks(points: Sequence[SweepPoint]) -> Iterator[Check]:
 class _Checker:
     """The checks that need exact values, from the exact engine or from noiseless circuits."""
 
-    def __init__(self, execution: Execution) -> None:
-        self.execution = execution
+    def __init__(self, backend: Backend | None) -> None:
         self.engine: Engine = ExactEngine()
         self.rounds: list[Round] = []
-        if execution.backend:
-            self.engine = CircuitEngine(execution.backend)
+        if backend:
+            self.engine = CircuitEngine(backend)
             self.rounds = self.engine.rounds
         vectors = pilot_vectors()
         self.states = vectors.matrix
@@ -161,7 +184,7 @@ class _Checker:
 
         lowest = np.linalg.eigvalsh(maths.povm_elements(states)).min()
         yield Check.near_zero("POVM: negative eigenvalue", max(0, -lowest))
-        yield Check.equal("POVM: prediction", self._run(gauge="paper").prediction, "water")
+        yield Check.equal("POVM: prediction", self._answer(gauge="paper"), "water")
 
         yield from self._position_checks()
 
@@ -173,14 +196,16 @@ class _Checker:
         yield Check.near_zero("FFN unitary: U_ff − 1", abs(fed - states).max())
 
     def controls(self) -> Iterator[Check]:
-        yield Check.equal("context “money” gives", self._run(context=["money"]).prediction, "money")
-        yield Check.equal("β = 0, no attention, gives", self._run(beta=0).prediction, "water")
-        classical = self._run(aggregate="centroid")
-        yield Check.equal("the classical average gives", classical.prediction, "water")
-        yield Check.equal("unfitted vectors give", self._run(inputs="unfitted").prediction, "water")
-        linear = pilot_model(gamma=0)
-        without = replace(linear, layers=[replace(linear.layers[0], heads=[Head()])])
-        change = self._run(linear).trace.probabilities - self._run(without).trace.probabilities
+        yield Check.equal("context “money” gives", self._answer(context=["money"]), "money")
+        yield Check.equal("β = 0, no attention, gives", self._answer(beta=0), "water")
+        yield Check.equal(
+            "the classical average gives", self._answer(aggregate="centroid"), "water"
+        )
+        yield Check.equal("unfitted vectors give", self._answer(inputs="unfitted"), "water")
+        linear = PilotTask.of(gamma=0)
+        layers = [replace(layer, heads=[Head()]) for layer in linear.model.layers]
+        without = replace(linear, model=replace(linear.model, layers=layers))
+        change = self._probabilities(linear) - self._probabilities(without)
         yield Check.near_zero("γ = 0: change on removing U_V", abs(change).max())
 
     def _position_checks(self) -> Iterator[Check]:
@@ -197,18 +222,12 @@ class _Checker:
         shadow = np.hypot(phases.real - np.cos(classical), phases.imag - np.sin(classical))
         yield Check.near_zero("Position: sinusoid − real shadow", shadow.max())
 
-    def _run(
-        self,
-        model: QSC | None = None,
-        *,
-        context: Sequence[str] = paper.CONTEXT,
-        inputs: Inputs = "fitted",
-        **options: Any,
-    ) -> Prediction:
-        question = pilot_question(context, inputs)
-        result = infer(model or pilot_model(**options), question, self.execution)
-        self.rounds += result.rounds
-        return result
+    def _probabilities(self, task: PilotTask) -> Array:
+        return task.run(self.engine)["probabilities"][0]
+
+    def _answer(self, **options: Any) -> str:
+        task = PilotTask.of(**options)
+        return task.question.candidate_words[self._probabilities(task).argmax()]
 
 
 def _norm_error(states: np.ndarray) -> float:

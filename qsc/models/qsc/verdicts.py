@@ -50,6 +50,7 @@ class Validation(Report):
     notes: Sequence[str]
     cost: Cost
     settings: Mapping[str, Any]
+    run_id: str | None
 
     @property
     def checks(self) -> list[Check]:
@@ -66,6 +67,7 @@ class Validation(Report):
             "sweep": [point._asdict() | {"valid": point.is_valid()} for point in self.sweep],
             "notes": list(self.notes),
             "cost": asdict(self.cost),
+            "run_id": self.run_id,
             "settings": self.settings,
         }
 

@@ -1,0 +1,145 @@
+"""Running a task wherever the user chose: at once, or as a stored run under a budget."""
+
+import contextlib
+import logging
+import math
+import secrets
+import sys
+from collections.abc import Callable
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any, TypedDict
+
+from qsc.backends import Execution, JobError
+from qsc.backends.device import Device
+from qsc.backends.options import Mode
+from qsc.engines import CircuitEngine, ExactEngine
+from qsc.maths.checks import InputError
+from qsc.reports import Report, Table
+from qsc.runs import codec
+from qsc.runs.dispatch import Detached, Dispatcher
+from qsc.runs.plan import Plan, make_plan, needed_budget
+from qsc.runs.replay import replay
+from qsc.runs.store import Record, Store
+from qsc.runs.task import Task, Venue, perform
+from qsc.runs.views import Run, how_to_go_on
+
+_log = logging.getLogger(__name__)
+
+_PACKAGES = ("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy")
+_CONFIRMED_HEADROOM = 1.5
+
+Confirm = Callable[[Plan, int], bool]
+"""Shown the plan and a budget in seconds, it says whether to spend that on a real device."""
+
+
+class RunOptions(TypedDict, total=False):
+    """The options of everything that runs circuits. docs/commands.md describes each."""
+
+    shots: int | None
+    precision: float | None
+    seed: int | None
+    plan: bool
+    budget: float | str | None
+    detach: bool
+    mitigation: bool | None
+    packing: bool | None
+    dynamical_decoupling: bool | None
+    twirling: bool | None
+    mode: Mode | None
+    instance: str | None
+    account: str | None
+
+
+def execute(task: Task, execution: Execution, confirm: Confirm | None = None) -> Any:
+    """The task's report; or its `Plan` if that was asked for, or its `Run` once detached."""
+    backend, device, options = execution.backend, execution.device, execution.options
+    if options.plan:
+        return make_plan(task, execution)
+    if backend is None:
+        return task.report(perform(task, ExactEngine(), Venue("exact")))
+    if device is not None:
+        return _start(task, execution, device, confirm)
+    shots: Any = options.shots
+    if options.precision:
+        shots = [each.shots for each in make_plan(task, execution).rounds]
+    engine = CircuitEngine(backend, shots=shots, seed=options.seed, measurement=task.measurement)
+    venue = Venue(backend.name, backend.description, backend.noisy, options.seed)
+    return task.report(perform(task, engine, venue))
+
+
+def drive(task: Task, dispatcher: Dispatcher, *, detach: bool) -> Report:
+    """Take a stored run as far as it will go, and record how that ended."""
+    store, run = dispatcher.store, dispatcher.run
+    _log.info(
+        "Run %s is stored. If it is interrupted: qsc runs resume %s", run, run, extra={"news": run}
+    )
+    try:
+        report = replay(task, dispatcher, detach=detach)
+    except Detached:
+        return open_run(store, run)
+    except BaseException as error:
+        if isinstance(error, JobError | InputError) and store.record(run).state == "unfinished":
+            store.update_run(run, state="failed", error=str(error))
+        kept = "Submitted jobs keep running. " if isinstance(error, KeyboardInterrupt) else ""
+        error.add_note(f"{kept}The run and its counts are stored. {how_to_go_on(run)}")
+        if store.record(run).group_id:
+            _close(dispatcher)
+        raise
+    sections = [s if isinstance(s, str) else vars(s) for s in report.sections()]
+    result = codec.dumps({"result": report.to_dict(), "sections": sections})
+    store.update_run(run, state="done", error=None, result=result)
+    _close(dispatcher)
+    return report
+
+
+def open_run(store: Store, run: str) -> Run:
+    record = store.record(run)
+    stored = store.result(record.id) or {"result": None, "sections": []}
+    sections = [s if isinstance(s, str) else Table(**s) for s in stored["sections"]]
+    return Run(record, store.attempts(record.id), stored["result"], sections)
+
+
+def _start(task: Task, execution: Execution, device: Device, confirm: Confirm | None) -> Report:
+    plan, options = make_plan(task, execution), execution.options
+    estimates = [seconds for each in plan.rounds for seconds in each.job_seconds]
+    needed, budget = needed_budget(estimates, real=device.real), options.budget
+    offer = math.ceil(_CONFIRMED_HEADROOM * needed)
+    if budget is not None and needed > budget:
+        raise InputError(
+            f"The run needs about {needed:,.1f} s of device time, over the budget of {budget:g} s, "
+            "so nothing was submitted. Raise --budget, or ask for less with --shots or "
+            "--precision. --plan shows the cost."
+        )
+    device.check_ready(sum(estimates))
+    if budget is None and device.real:
+        if not (confirm and confirm(plan, offer)):
+            raise InputError(
+                f"Nothing was submitted. The run needs about {needed:,.0f} s on {device.name}; "
+                f"allow it with a budget, such as --budget {offer}s."
+            )
+        budget = offer
+
+    ignored = not device.real and (options.twirling or options.dynamical_decoupling)
+    record = Record(
+        id=secrets.token_hex(4),
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=task.command,
+        title=task.title.encode(errors="backslashreplace").decode(),
+        backend=device.name,
+        description=device.description + (", without twirling or decoupling" if ignored else ""),
+        options=options.model_dump(exclude={"budget", "plan", "detach"}) | device.connection,
+        versions={"qsc": version("quantum-semantic-circuit"), "python": sys.version.split()[0]}
+        | {package: version(package) for package in _PACKAGES},
+        plan=plan.to_dict(),
+        budget=budget,
+    )
+    store = Store()
+    store.add_run(record, codec.dumps(task, (type(task), *task.stored_types)))
+    return drive(task, Dispatcher(store, record.id, lambda: device), detach=options.detach)
+
+
+def _close(dispatcher: Dispatcher) -> None:
+    """An open session is charged while it idles. If this fails, its lifetime still caps it."""
+    with contextlib.suppress(JobError, InputError):
+        dispatcher.close()

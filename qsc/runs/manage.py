@@ -1,0 +1,96 @@
+"""`qsc.runs.list`, `show`, `resume`, `cancel` and `analyse`."""
+
+from collections import defaultdict
+from os import PathLike
+from pathlib import Path
+from typing import Any, NoReturn
+
+from qsc.backends import choose
+from qsc.backends.device import Device
+from qsc.backends.options import Options
+from qsc.maths.checks import InputError
+from qsc.runs.dispatch import Dispatcher
+from qsc.runs.execute import drive, open_run
+from qsc.runs.replay import load_task, replay
+from qsc.runs.store import FILE_NAME, Record, Store
+from qsc.runs.views import Run, RunList
+
+
+def list_runs() -> RunList:
+    """Every stored run, newest first. It asks no service."""
+    store, attempts = Store(), defaultdict(list)
+    for attempt in store.attempts():
+        attempts[attempt.run].append(attempt)
+    return RunList([Run(record, attempts[record.id]) for record in store.records()])
+
+
+def show(run: str | PathLike[str]) -> Run:
+    """A run as stored, by its id or by the folder of its export. It asks no service."""
+    return open_run(*_locate(run))
+
+
+def resume(run: str, *, budget: float | str | None = None, detach: bool = False) -> Any:
+    """Take a run on from where it stopped, and return its result, or the `Run` if detached.
+
+    Failed and cancelled jobs are submitted again. `budget` replaces the cap on the whole run,
+    and what was spent counts against it. A finished run is only opened.
+    """
+    store = Store()
+    record = store.record(run)
+    cap = Options.checked({"budget": budget}).budget
+    if record.state == "done":
+        return open_run(store, record.id)
+    if detach and record.options["mode"] == "session":
+        raise InputError("A session is charged while it waits, so it cannot be detached.")
+    task, dispatcher = load_task(store, record), _dispatcher(store, record)
+    if cap is not None:
+        store.update_run(record.id, budget=cap)
+    dispatcher.reopen()
+    return drive(task, dispatcher, detach=detach)
+
+
+def cancel(run: str) -> Run:
+    """Cancel the run's jobs. Its counts stay, and `resume` can still finish it."""
+    store = Store()
+    record = store.record(run)
+    if record.state == "done":
+        raise InputError(f"Run {record.id} has finished, so there is nothing to cancel.")
+    _dispatcher(store, record).cancel()
+    return open_run(store, record.id)
+
+
+def analyse(run: str | PathLike[str]) -> Any:
+    """Compute a finished run's result afresh from its raw counts, with no account.
+
+    `run` is an id or the folder of an export. The result has every round's circuits.
+    """
+
+    def offline() -> NoReturn:
+        raise InputError(f"The counts of run {run_id} are incomplete. Resume it first.")
+
+    store, run_id = _locate(run)
+    record = store.record(run_id)
+    if record.state != "done":
+        offline()
+    return replay(load_task(store, record), Dispatcher(store, record.id, offline))
+
+
+def _locate(run: str | PathLike[str]) -> tuple[Store, str]:
+    folder = Path(run).expanduser()
+    if isinstance(run, str) and run.isalnum() and not (folder / FILE_NAME).exists():
+        return (store := Store()), store.record(run).id
+    if not (folder / FILE_NAME).is_file():
+        raise InputError(f"{run} is neither a run's id nor an export, which holds {FILE_NAME}.")
+    records = (store := Store(folder, read_only=True)).records()
+    if len(records) != 1:
+        raise InputError(f"An export holds one run; {run} holds {len(records)}.")
+    return store, records[0].id
+
+
+def _dispatcher(store: Store, record: Record) -> Dispatcher:
+    def connect() -> Device:
+        device = choose(record.backend, **record.options).device
+        assert device, "only runs on devices are stored"
+        return device
+
+    return Dispatcher(store, record.id, connect)

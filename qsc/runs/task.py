@@ -1,0 +1,137 @@
+"""A task is work that an engine can do; an outcome is what came of it, with its shot noise."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from qsc.engines import Engine, ExactEngine, Round, Step
+from qsc.engines.circuit import RoundsEngine
+from qsc.engines.intervals import ShotNoise, model_shot_noise
+from qsc.engines.measuring import Measurement
+from qsc.engines.modelled import ModelledEngine, RawEngine, ResampledEngine
+from qsc.maths.arrays import Array
+from qsc.reports import Report
+
+_NOISE_MODEL_BYTES = 2**28
+
+Values = Mapping[str, Array]
+
+
+class Task(ABC):
+    """It holds all its inputs, so a stored one runs again whatever became of their files."""
+
+    command: ClassVar[str]
+    stored_types: ClassVar[Sequence[type]]
+    """The classes that its fields are made of. Their names and arguments are a stored format."""
+    device_precision: ClassVar[float | None] = None
+    """The precision that a device run aims at when the user sets neither it nor the shots."""
+    measurement: Measurement
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def working_bytes(self) -> int:
+        """Roughly the memory that one pass takes."""
+
+    @abstractmethod
+    def run(self, engine: Engine) -> Values:
+        """Named results, "probabilities" among them, from inputs with a first axis of length 1."""
+
+    @abstractmethod
+    def report(self, outcome: "Outcome") -> Report: ...
+
+    def plan_notes(self, resolution: float) -> list[str]:
+        """What a user should know of a run that resolves this difference."""
+        return []
+
+    @property
+    def repeats_at_once(self) -> int:
+        return max(1, _NOISE_MODEL_BYTES // self.working_bytes)
+
+
+@dataclass(frozen=True)
+class Venue:
+    """Where a task ran. `description` is None for the exact engine."""
+
+    name: str
+    description: str | None = None
+    noisy: bool = False
+    seed: int | None = None
+    run_id: str | None = None
+    options: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """`exact` is set where the run was sampled, and `raw` where it was mitigated too."""
+
+    values: Values
+    noise: Mapping[str, ShotNoise]
+    venue: Venue
+    steps: Sequence[Step]
+    rounds: Sequence[Round] = ()
+    exact: Values | None = None
+    raw: Values | None = None
+
+    @property
+    def sampled(self) -> bool:
+        return self.exact is not None
+
+    def settings(self) -> dict[str, Any]:
+        """`shots` is one number, or one a round where they differ."""
+        shots = [each.result.shots for each in self.rounds] or [None]
+        return {
+            "backend": self.venue.name,
+            "shots": shots[0] if len(set(shots)) == 1 else shots,
+            "seed": self.venue.seed if self.sampled else None,
+            **(self.venue.options or {}),
+        }
+
+    def part(self, index: int) -> "Outcome":
+        """One of several results that a task stacked along their first axis."""
+
+        def pick(values: Values | None) -> Any:
+            return values and {name: array[index] for name, array in values.items()}
+
+        noise = {name: ShotNoise(each.errors[:, index]) for name, each in self.noise.items()}
+        return replace(
+            self, values=pick(self.values), noise=noise, exact=pick(self.exact), raw=pick(self.raw)
+        )
+
+
+def perform(task: Task, engine: ExactEngine | RoundsEngine, venue: Venue) -> Outcome:
+    """Run the task, and model the shot noise of whatever was sampled."""
+    values = _values(task, engine)
+    still = {name: ShotNoise(np.zeros((1, *array.shape))) for name, array in values.items()}
+    if isinstance(engine, ExactEngine):
+        return Outcome(values, still, venue, engine.steps)
+    rounds = engine.rounds
+    shots = [each.result.shots for each in rounds]
+    if not any(shots):
+        return Outcome(values, still, venue, engine.steps, rounds)
+
+    rng = np.random.default_rng(engine.next_seed())
+    at_once = task.repeats_at_once
+    if venue.noisy:
+        widest = max(sum(weights.nbytes for weights in each.result.weights) for each in rounds)
+        at_once = min(at_once, max(1, _NOISE_MODEL_BYTES // (8 * widest)))
+
+    def rerun(repeats: int) -> Values:
+        if venue.noisy:
+            return task.run(ResampledEngine(task.measurement, rounds, repeats, rng))
+        return task.run(ModelledEngine(task.measurement, shots, repeats, rng))
+
+    mitigated = any(each.result.raw for each in rounds)
+    raw = _values(task, RawEngine(task.measurement, rounds)) if mitigated else None
+    noise = model_shot_noise(rerun, at_once=at_once)
+    return Outcome(values, noise, venue, engine.steps, rounds, _values(task, ExactEngine()), raw)
+
+
+def _values(task: Task, engine: Engine) -> Values:
+    return {name: array[0] for name, array in task.run(engine).items()}

@@ -1,0 +1,120 @@
+"""How stored runs present themselves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from qsc.reports import Report, Table
+from qsc.runs.ledger import spent
+from qsc.runs.store import Attempt, Record
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Run(Report):
+    """A stored run. A finished one has its `result`, which is the dict that `--json` printed."""
+
+    record: Record
+    attempts: Sequence[Attempt]
+    result: dict[str, Any] | None = None
+    result_sections: Sequence[Table | str] = ()
+
+    @property
+    def run_id(self) -> str:
+        return self.record.id
+
+    @property
+    def state(self) -> str:
+        """unfinished, failed, cancelled or done."""
+        return self.record.state
+
+    @property
+    def rounds(self) -> int:
+        return len(self.record.plan["rounds"])
+
+    @property
+    def rounds_submitted(self) -> int:
+        return max((attempt.round for attempt in self.attempts if attempt.job_id), default=0)
+
+    @property
+    def spent_seconds(self) -> float:
+        """What was charged, and the most that jobs not yet billed can cost."""
+        return spent(self.record, self.attempts)
+
+    def summary(self) -> dict[str, Any]:
+        record = self.record
+        return {
+            "run_id": record.id,
+            "created": record.created,
+            "command": record.command,
+            "title": record.title,
+            "backend": record.backend,
+            "state": record.state,
+            "error": record.error,
+            "rounds": self.rounds,
+            "rounds_submitted": self.rounds_submitted,
+            "rounds_remaining": self.rounds - self.rounds_submitted,
+            "budget": record.budget,
+            "spent_seconds": self.spent_seconds,
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        kept = {name: getattr(self.record, name) for name in ("options", "versions", "plan")}
+        jobs = [asdict(attempt) for attempt in self.attempts]
+        return (self.result or {}) | self.summary() | kept | {"jobs": jobs}
+
+    def sections(self) -> list[Table | str]:
+        record = self.record
+        budget = "no budget" if record.budget is None else f"a budget of {record.budget:g} s"
+        lines = [
+            f"Run {record.id}, {record.title} on {record.backend}: {record.state}.",
+            f"{self.rounds_submitted} of {self.rounds} rounds submitted, and "
+            f"{self.rounds - self.rounds_submitted} remain.",
+            f"{self.spent_seconds:.1f} s spent or reserved, with {budget}.",
+        ]
+        if record.error:
+            lines.append(record.error)
+        if record.state != "done":
+            lines.append(how_to_go_on(record.id))
+        rows = [(str(a.round), a.job_id or "", a.state, f"{a.seconds:.1f}") for a in self.attempts]
+        jobs = [Table("Jobs", ("round", "job", "state", "seconds"), rows)] if rows else []
+        return [*self.result_sections, *jobs, "\n".join(lines)]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RunList(Report):
+    """Runs, newest first. It can be indexed and iterated."""
+
+    runs: Sequence[Run]
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.runs)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __getitem__(self, index: int) -> Run:
+        return self.runs[index]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"runs": [run.summary() for run in self]}
+
+    def sections(self) -> list[Table | str]:
+        columns = ("run", "started (UTC)", "command", "backend", "state", "rounds")
+        rows = [
+            (
+                run.run_id,
+                run.record.created[:16].replace("T", " "),
+                run.record.command,
+                run.record.backend,
+                run.state,
+                f"{run.rounds_submitted}/{run.rounds}",
+            )
+            for run in self
+        ]
+        return [
+            Table("Runs", columns, rows) if rows else "No runs yet. Runs on devices are stored."
+        ]
+
+
+def how_to_go_on(run: str) -> str:
+    return f"Go on with: qsc runs resume {run}"
