@@ -1,8 +1,12 @@
 """Random inputs and independent references that several test files use."""
 
+import json
+
 import numpy as np
 from qiskit.quantum_info import Statevector
+from typer.testing import CliRunner
 
+from qsc.cli.main import app
 from qsc.maths import Unitary
 
 
@@ -29,3 +33,13 @@ def outcome_probabilities(circuit, initial=None):
 
 def close(actual, expected, tolerance=1e-10):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
+
+
+def invoke(*arguments, **options):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def as_json(*arguments):
+    result = invoke(*arguments, "--json")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)

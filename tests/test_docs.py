@@ -8,9 +8,8 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
-from typer.testing import CliRunner
 
-from qsc.cli.main import app
+from tests.helpers import invoke
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -40,7 +39,7 @@ def test_console_examples(session):
         command, *shown = example.splitlines()
         if "hf:" in command and not os.getenv("QSC_TEST_HUB"):
             continue
-        result = CliRunner().invoke(app, shlex.split(command), catch_exceptions=False)
+        result = invoke(*shlex.split(command))
         printed = " ".join(result.output.split())
         assert result.exit_code == 0, printed
         for line in shown:

@@ -11,6 +11,7 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 import qsc
 from qsc import circuits
 from qsc.backends import choose, run
+from qsc.backends.options import load_profile
 from tests.helpers import close, random_states
 
 PROFILES = sorted((Path(__file__).parents[2] / "backends").glob("*.toml"))
@@ -75,11 +76,14 @@ def test_any_qiskit_backend_runs_the_pilot():
 def test_devices_of_each_family_run_the_pilot(device):
     result = qsc.pilot(backend=f"fake:{device}", shots=20_000, seed=1)
     close(list(result.probabilities.values()), list(result.exact.values()), 0.05)
-    assert result.cost.qpu_seconds > 250e-6 * result.cost.shots
+    assert result.cost.qpu_seconds > 8
 
 
 @pytest.mark.parametrize("path", PROFILES, ids=lambda path: path.stem)
 def test_each_shipped_profile_runs_the_pilot(path):
+    if path.stem.startswith("ibm"):  # loaded only: running it would contact IBM
+        assert load_profile(path)[0] == "ibm"
+        return
     result = qsc.pilot(backend=path, seed=2)
     assert result.prediction == "water"
     assert result.settings["backend"].replace(":", "-") in path.stem
@@ -88,17 +92,18 @@ def test_each_shipped_profile_runs_the_pilot(path):
 def test_the_call_overrides_the_profile(tmp_path):
     path = tmp_path / "mine.toml"
     path.write_text('\ufeffBackend = "AER"\r\nshots = 10\r\nseed = 3\r\n', encoding="utf-8")
-    assert (choose(str(path)).shots, choose(path).seed) == (10, 3)
-    assert (choose(path, shots=5).shots, choose(path, seed=0).seed) == (5, 0)
+    assert (choose(str(path)).options.shots, choose(path).options.seed) == (10, 3)
+    assert (choose(path, shots=5).options.shots, choose(path, seed=0).options.seed) == (5, 0)
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('backend = "aer"\nshot = 5', "shot: Extra"),
+        ('backend = "aer"\nshot = 5', "shot is unknown"),
         ('backend = "aer"\nshots = 0', "shots"),
-        ("shots = 5", "backend: Field required"),
+        ("shots = 5", "needs a line"),
         ("backend = aer", "line 1"),
+        ('backend = "aer"\nbudget = 600', "budget is unknown"),
     ],
 )
 def test_a_bad_profile_is_refused(tmp_path, text, message):
@@ -115,8 +120,8 @@ def test_a_bad_profile_is_refused(tmp_path, text, message):
         ("missing.toml", {}, "Cannot read"),
         (42, {}, "got int"),
         ("exact", {"shots": 10}, "no shots"),
-        ("aer", {"shots": 0}, "shots must be"),
-        ("aer", {"seed": -1}, "seed must be"),
+        ("aer", {"shots": 0}, "shots should be"),
+        ("aer", {"seed": -1}, "seed should be"),
     ],
 )
 def test_bad_choices_are_refused(backend, options, message):

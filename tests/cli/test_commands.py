@@ -1,23 +1,11 @@
-import json
 import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
 import qsc
 from qsc.backends.aer import AerBackend
-from qsc.cli.main import app
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-
-def as_json(*arguments):
-    result = invoke(*arguments, "--json")
-    assert result.exit_code == 0, result.stderr
-    return json.loads(result.stdout)
+from tests.helpers import as_json, invoke
 
 
 @pytest.fixture

@@ -31,7 +31,12 @@ def check_engines_agree(model, sentence, candidates, **options):
     close(measured.attention, exact.attention, 1e-9)
     # The noise model's ideal outcomes must be those of the circuits too.
     widened = Sentence(*(array[None] for array in sentence))
-    modelled = forward(model, ModelledEngine(engine, 1, None), widened, candidates)
+    modelled = forward(
+        model,
+        ModelledEngine(engine.measurement, [None] * len(engine.rounds), 1, None),
+        widened,
+        candidates,
+    )
     close(modelled.readings, [exact.readings] * 2, 1e-9)
     return engine
 

@@ -8,7 +8,7 @@ import pytest
 import qsc
 from qsc.backends.aer import AerBackend
 from qsc.maths import Ansatz
-from qsc.models.qsc import inference
+from qsc.runs import task
 from tests.helpers import close
 
 TEXT, VECTORS = "money river water bank", qsc.pilot_vectors()
@@ -100,7 +100,7 @@ def test_a_single_shot_gives_finite_numbers_and_no_verdict(aggregate, backend):
 
 def test_modelling_the_noise_in_pieces_gives_the_same_widths(monkeypatch):
     whole = widths(qsc.pilot(shots=1000, seed=1))
-    monkeypatch.setattr(inference, "_NOISE_MODEL_BYTES", 500_000)
+    monkeypatch.setattr(task, "_NOISE_MODEL_BYTES", 500_000)
     close(widths(qsc.pilot(shots=1000, seed=1)) / whole, 1, 0.15)
 
 

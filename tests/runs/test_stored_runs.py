@@ -1,0 +1,154 @@
+import csv
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from qiskit import qasm3, qpy
+
+import qsc
+from qsc import maths
+from qsc.runs import codec
+from qsc.runs.store import Store
+from tests.helpers import as_json, close, invoke
+
+FAKE = {"backend": "fake:guadalupe", "shots": 1000, "seed": 4}
+FLAGS = [f"--{name}={value}" for name, value in FAKE.items()]
+FIXTURES = Path(__file__).parent / "format_1"
+
+
+def without_id(result):
+    return result.to_dict() | {"run_id": None}
+
+
+def test_detaching_round_by_round_gives_the_uninterrupted_result():
+    run = as_json("pilot", *FLAGS, "--detach")
+    for remaining in 3, 2, 1, 0:
+        assert (run["state"], run["rounds_remaining"]) == ("unfinished", remaining)
+        run = as_json("runs", "resume", run["run_id"], "--detach")
+    assert run | {"run_id": None} == without_id(qsc.pilot(**FAKE))
+    assert as_json("runs", "show", run["run_id"][:6])["probabilities"] == run["probabilities"]
+    assert [each["state"] for each in as_json("runs", "list")["runs"]] == ["done", "done"]
+
+
+def test_a_run_resumes_after_its_vectors_are_gone(tmp_path):
+    path = tmp_path / "vectors.txt"
+    path.write_text("bank 1 1\nloan 1 0.1\nmoney 1 0\nriver 0 1\n")
+    whole = qsc.predict("a loan bank", vectors=path, **FAKE)
+    run = qsc.predict("a loan bank", vectors=path, detach=True, **FAKE)
+    path.unlink()
+    assert without_id(qsc.runs.resume(run.run_id)) == without_id(whole)
+
+
+@pytest.mark.parametrize(
+    "hamiltonian",
+    [
+        maths.PauliHamiltonian({"X": 0.3}),
+        maths.DenseHamiltonian([[0, 1], [1, 0]]),
+        maths.DiagonalHamiltonian([0, 1]),
+    ],
+)
+def test_any_model_is_stored_whole(hamiltonian):
+    nlse = maths.NLSE(maths.Saturable(0.5), hamiltonian=hamiltonian, steps=3)
+    model = qsc.QSC.random(maths.Ansatz(1, graph=[]), heads=2, aggregate="mixed", nlse=nlse, seed=0)
+    result = qsc.predict("a b", vectors={"a": [1, 1j], "b": [1, 0]}, model=model, **FAKE)
+    assert qsc.runs.analyse(result.run_id).to_dict() == result.to_dict()
+
+
+def test_the_budget_caps_a_rehearsal_across_resumes():
+    needed = qsc.pilot(plan=True, **FAKE).cost.qpu_seconds
+    run = qsc.pilot(budget=needed, detach=True, **FAKE).run_id
+    with pytest.raises(qsc.JobError, match="--budget"):
+        qsc.runs.resume(run, budget=needed - 1)
+    assert qsc.runs.show(run).rounds_submitted == 1
+    assert qsc.runs.resume(run, budget=needed).cost.qpu_seconds == pytest.approx(needed)
+
+
+def test_a_replay_that_asks_for_other_circuits_stops_and_submits_nothing(monkeypatch):
+    run = qsc.pilot(detach=True, **FAKE).run_id
+    monkeypatch.setattr(maths, "encode_position", lambda states, _: states + 0j)
+    with pytest.raises(qsc.JobError, match="no longer asks"):
+        qsc.runs.resume(run)
+    assert len(qsc.runs.show(run).attempts) == 1
+
+
+def test_an_export_holds_circuits_counts_and_tables(tmp_path):
+    result = qsc.pilot(mitigation=False, **FAKE)
+    folder = Path(as_json("runs", "export", result.run_id, "--out", tmp_path / "paper")["out"])
+    with (folder / "counts.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert sum(int(row["count"]) for row in rows) == result.cost.shots
+    last = [row for row in rows if row["round"] == "4" and row["outcome"] == "0b000"]
+    zeros = [
+        sum(int(row["count"]) for row in last if row["row"] == str(k)) / 1000 for k in range(4)
+    ]
+    close(zeros, list(result.overlaps.values()))
+
+    (stored,) = folder.glob("circuits/round4*.qpy")
+    with stored.open("rb") as file:
+        circuit = qpy.load(file)[0]
+    text = stored.with_name(f"{stored.stem}-row0.qasm").read_text()
+    assert qasm3.loads(text).count_ops() == circuit.count_ops()
+    assert f"water,{result.probabilities['water']:.4f}" in (folder / "table1.csv").read_text(
+        "utf-8"
+    )
+    assert r"95\% interval" in (folder / "table1.tex").read_text("utf-8")
+    assert json.loads((folder / "run.json").read_text())["versions"]["qiskit"]
+    assert json.loads((folder / "calibration.json").read_text())["round 1"]["errors"]
+    assert as_json("runs", "analyse", folder) == result.to_dict()
+    with pytest.raises(qsc.InputError, match="already exists"):
+        qsc.runs.export(result.run_id, folder)
+
+
+def test_users_words_stay_text_in_exports_and_in_sql(tmp_path):
+    words = ["=1+1", r"\input{x}&%", "x'); DROP TABLE runs; --"]
+    vectors = {word: [1, index] for index, word in enumerate(["a", "b", *words])}
+    folder = qsc.runs.export(qsc.predict("a b", vectors=vectors, **FAKE).run_id, tmp_path / "out")
+    with (folder / "table1.csv").open(encoding="utf-8") as file:
+        assert {"'=1+1", *words[1:]} < {row[0] for row in csv.reader(file)}
+    assert r"{\textbackslash}input\{x\}\&\%" in (folder / "table1.tex").read_text("utf-8")
+    with pytest.raises(qsc.InputError, match="0 runs match"):
+        qsc.runs.resume("' OR 1=1 --")
+
+
+@pytest.mark.parametrize("command", ["pilot", "predict", "validate"])
+def test_runs_of_format_1_still_open_and_resume(command):
+    """The fixture holds a finished and a detached run of each command. Never regenerate it."""
+    shutil.copy(FIXTURES / "runs.sqlite", Store().folder)
+    detached, finished = (run for run in qsc.runs.list() if run.record.command == command)
+    stored, again = qsc.runs.show(finished.run_id), qsc.runs.analyse(finished.run_id).to_dict()
+    assert "Jobs" in repr(stored)
+    assert again["cost"] == pytest.approx(stored.result["cost"])
+    if command != "validate":
+        assert again["probabilities"] == pytest.approx(stored.result["probabilities"])
+    assert qsc.runs.resume(detached.run_id).to_dict()["cost"]["jobs"] == again["cost"]["jobs"]
+
+
+def test_a_newer_or_damaged_store_is_refused_and_left_alone():
+    path = Store().folder / "runs.sqlite"
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 99")
+    assert "Upgrade qsc" in invoke("runs", "list").stderr
+    path.write_bytes(b"not a database" * 100)
+    assert invoke("runs", "list").exit_code == 2
+    assert path.read_bytes() == b"not a database" * 100
+
+
+def test_the_codec_builds_only_the_types_it_is_given():
+    data = codec.dumps(maths.Saturable(1.0), [maths.Saturable])
+    assert codec.loads(data, [maths.Saturable]) == maths.Saturable(1.0)
+    for bad in data, data[:-3]:
+        with pytest.raises(qsc.InputError, match="damaged"):
+            codec.loads(bad)
+
+
+def test_unfinished_and_finished_runs_refuse_what_does_not_apply(tmp_path):
+    run = qsc.pilot(detach=True, **FAKE).run_id
+    with pytest.raises(qsc.InputError, match="incomplete"):
+        qsc.runs.analyse(qsc.runs.export(run, tmp_path / "early"))
+    assert qsc.runs.cancel(run).spent_seconds == 0
+    qsc.runs.resume(run)
+    with pytest.raises(qsc.InputError, match="nothing to cancel"):
+        qsc.runs.cancel(run)
