@@ -3,6 +3,7 @@
 Usage: python benchmarks/timings.py
 """
 
+import os
 import statistics
 import subprocess
 import sys
@@ -95,7 +96,9 @@ def hadamard_tests():
 
 
 if __name__ == "__main__":
-    commands()
-    sentences()
-    vector_files()
-    hadamard_tests()
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["QSC_HOME"] = home
+        commands()
+        sentences()
+        vector_files()
+        hadamard_tests()

@@ -25,7 +25,12 @@ def blocks(language):
 
 @pytest.fixture(autouse=True)
 def scratch_folder(monkeypatch, tmp_path):
+    """Also hides any saved account, in case a notebook was switched to a real device."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("QISKIT_IBM_TOKEN", "")
+    monkeypatch.setenv("HF_HOME", os.getenv("HF_HOME", str(Path.home() / ".cache/huggingface")))
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, str(tmp_path))
 
 
 @pytest.mark.parametrize("code", blocks("python"))

@@ -9,12 +9,11 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveProbabilities
 from qiskit_aer.noise import NoiseModel
 
-from qsc.backends.deferral import Deferred, defer_measurements
+from qsc.backends.deferral import Deferred, check_width, defer_measurements
 from qsc.backends.protocol import JobError, JobResult, check_outcomes, draw_shots
 from qsc.circuits.batch import CircuitBatch
 from qsc.circuits.lowering import count_two_qubit_gates, lower
 from qsc.maths.arrays import Array
-from qsc.maths.checks import InputError
 
 MAX_WIRES = 24
 _VALUES_PER_CALL = 2**20
@@ -40,9 +39,7 @@ class AerBackend:
             check_outcomes(batch.template, len(batch))
             # Matrices stay whole: synthesis would round away their small phases.
             plain = lower(batch.template, keep=frozenset({"unitary", "rzz"}))
-            exact = Simulation(
-                defer_measurements(plain), batch.columns, len(batch), MAX_WIRES
-            ).run()
+            exact = Simulation(defer_measurements(plain), batch.columns, len(batch)).run()
             weights.append(exact if shots is None else draw_shots(exact, shots, rng))
             counted = lower(plain) if "unitary" in plain.count_ops() else plain
             gates = max(gates, count_two_qubit_gates(counted))
@@ -52,14 +49,8 @@ class AerBackend:
 class Simulation:
     """Aer's outcome probabilities for `count` sets of values, keyed by parameter name."""
 
-    def __init__(
-        self, deferred: Deferred, values: Mapping[str, Array], count: int, max_wires: int
-    ) -> None:
-        if deferred.circuit.num_qubits > max_wires:
-            raise InputError(
-                f"A circuit needs {deferred.circuit.num_qubits} simulated qubits, counting one for "
-                f"each mid-circuit measurement or reset. This backend holds at most {max_wires}."
-            )
+    def __init__(self, deferred: Deferred, values: Mapping[str, Array], count: int) -> None:
+        check_width(deferred, MAX_WIRES)
         self._deferred, self._count = deferred, count
         self._circuit, self._columns = _with_bare_parameters(deferred.circuit, values)
         self._circuit.append(SaveProbabilities(len(deferred.read_wires)), deferred.read_wires)

@@ -41,6 +41,14 @@ class Deferred:
         return weights
 
 
+def check_width(deferred: Deferred, most: int) -> None:
+    if deferred.circuit.num_qubits > most:
+        raise InputError(
+            f"A circuit needs {deferred.circuit.num_qubits} simulated qubits, counting ancillas "
+            f"and mid-circuit measurements. This backend holds at most {most}: use fewer qubits."
+        )
+
+
 def defer_measurements(source: QuantumCircuit) -> Deferred:
     """Copy each mid-circuit outcome on to a fresh wire, and give each reset qubit a new one."""
     if source.has_control_flow_op():

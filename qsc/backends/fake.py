@@ -3,14 +3,16 @@
 from functools import cache
 
 import numpy as np
+from qiskit import QuantumCircuit
 from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
 from qsc.backends.aer import Simulation
-from qsc.backends.deferral import defer_measurements
+from qsc.backends.deferral import check_width, defer_measurements
 from qsc.backends.device import Device
 from qsc.backends.jobs import DeviceJob, Pub
 from qsc.backends.noise import DeviceNoise
+from qsc.backends.placement import Placed
 from qsc.backends.protocol import draw_counts
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
@@ -33,6 +35,13 @@ class FakeDevice(Device):
         self.description = f"Qiskit Aer, simulating a noise snapshot of IBM's {short_name}"
         self._noise = DeviceNoise(self.target)
 
+    def place(self, template: QuantumCircuit) -> Placed:
+        """Refuse a circuit too wide to simulate now, and not once a run has started."""
+        check_width(defer_measurements(template), MAX_NOISY_WIRES)
+        placed = super().place(template)
+        check_width(defer_measurements(placed.circuit), MAX_NOISY_WIRES)  # routing may widen it
+        return placed
+
     def submit(self, job: DeviceJob, *, tag: str, limit: float | None, group: str | None) -> str:
         return tag
 
@@ -44,7 +53,7 @@ class FakeDevice(Device):
         deferred = defer_measurements(pub.circuit)
         _, firsts, repeats = np.unique(pub.rows, return_index=True, return_inverse=True)
         values = {name: column[firsts] for name, column in pub.values.items()}
-        simulation = Simulation(deferred, values, len(firsts), MAX_NOISY_WIRES)
+        simulation = Simulation(deferred, values, len(firsts))
         lanes = [
             self._noise.readout(deferred, lane).misread(
                 simulation.run(self._noise.gate_model(deferred, lane))

@@ -1,5 +1,7 @@
 """The `qsc` command."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -32,3 +34,5 @@ def main(
     ] = False,
 ) -> None:
     """Quantum language models on Qiskit. Start with: qsc pilot"""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # also for pipes on Windows

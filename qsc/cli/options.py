@@ -50,7 +50,12 @@ _RUN_OPTIONS = {
         bool, _DEVICE, "Protect idle qubits.", "--dynamical-decoupling"
     ),
     "twirling": _option(bool, _DEVICE, "Twirl gates and measurements.", "--twirling"),
-    "mode": _option(Literal["job", "batch", "session"], _DEVICE, "IBM's mode.", show_default="job"),
+    "mode": _option(
+        Literal["job", "batch", "session"],
+        _DEVICE,
+        "job (the default), batch or session.",
+        metavar="MODE",
+    ),
     "instance": _option(
         str, _DEVICE, "The instance to use. A paid one must be named.", metavar="NAME"
     ),

@@ -1,6 +1,7 @@
 """A Hugging Face model's static token vectors, read without PyTorch."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,8 @@ class TokenVectors(WordVectors):
         return list(rows), self.matrix[list(rows.values())]
 
     def _encode(self, word: str) -> list[int]:
+        if re.search("[\ud800-\udfff]", word):  # bytes of an argument that were not UTF-8
+            return []
         # The space makes byte-level tokenizers see a word in running text.
         encoding = self._tokenizer.encode(
             " " + word, add_special_tokens=False, padding=None, truncation=None

@@ -60,7 +60,8 @@ class Dispatcher:
             minutes, seconds = divmod(int(time.monotonic() - started), 60)
             summary = ", ".join(f"{states.count(each)} {each}" for each in dict.fromkeys(states))
             news = f"Round {number} of {total}, jobs: {summary}"
-            _log.info("%s (%d:%02d)", news, minutes, seconds, extra={"news": news})
+            extra = {"news": news} if self.device.real else {}
+            _log.info("%s (%d:%02d)", news, minutes, seconds, extra=extra)
         return sorted(done, key=lambda attempt: attempt.chunk)
 
     def reopen(self) -> None:

@@ -138,5 +138,8 @@ def test_circuits_past_a_limit_are_refused():
         deep.measure(0, 0)
     with pytest.raises(qsc.InputError, match="at most 24"):
         run(deep)
+    with pytest.raises(qsc.InputError, match="at most 10"):
+        qsc.predict("river bank", vectors=qsc.pilot_vectors(), qubits=10, backend="fake:fez")
+    assert len(qsc.runs.list()) == 0
     with pytest.raises(qsc.InputError, match="device has 5"):
         run(circuits.swap_test(np.ones(8), np.ones(8)), backend="fake:manila")

@@ -44,7 +44,7 @@ def test_a_word_is_the_mean_of_its_tokens(folder, dtype):
     save_file(tensors, folder / "model.safetensors")
     vectors = qsc.load_vectors(f"hf:{folder}")
     close(vectors.find("Rivers"), TABLE[[2, 3]].mean(axis=0))
-    assert vectors.find("money") is None
+    assert vectors.find("money") is vectors.find("ba\udcffnk") is None
     assert vectors.vocabulary()[0] == ["bank", "river"]
 
 

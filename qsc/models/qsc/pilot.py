@@ -1,6 +1,7 @@
 """`qsc.pilot`: the paper's bank/river pilot (section 12)."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -102,7 +103,7 @@ class PilotResult(Prediction):
                     word,
                     f"{self.linear[word]:.4f}",
                     *published(paper.TABLE_7[0][word], ".4f"),
-                    f"{nonlinear[word] - self.linear[word]:+.4f}",
+                    f"{nonlinear[word] - self.linear[word]:+z.4f}",
                     *published(paper.TABLE_7_SHIFT[word], "+.4f"),
                 ]
                 for word in self.top()
@@ -145,7 +146,8 @@ class PilotTask(PredictTask):
             ]
         return [
             f"The NLSE shifts a probability by at most {shift:.2g}. That is out of reach: it would "
-            f"take {(resolution / shift) ** 2:,.0f} times the shots, at each of two values of γ."
+            f"take {math.ceil((resolution / shift) ** 2):,} times the shots, "
+            "at each of two values of γ."
         ]
 
     def report(self, outcome: Outcome) -> PilotResult:

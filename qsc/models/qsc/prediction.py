@@ -114,7 +114,7 @@ class Prediction(Report):
             "95% interval": intervals if self.sampled else [],
             "raw": column(self.raw),
             "exact": column(self.exact),
-            "bias": column(self.bias, "+.4f"),
+            "bias": column(self.bias, "+z.4f"),
         } | {name: column(values) for name, values in (extra or {}).items()}
         columns = {name: cells for name, cells in columns.items() if cells}
         title = self.verdict()
