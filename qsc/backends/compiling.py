@@ -35,7 +35,8 @@ def compile_for(target: Target, template: QuantumCircuit) -> QuantumCircuit:
         best = min((manager.run(shielded) for manager in managers), key=count_two_qubit_gates)
     except TranspilerError as error:
         raise InputError(f"The device cannot run {template.name}: {error.message}") from None
-    return best.assign_parameters(small_angles, strict=False)
+    best.assign_parameters(small_angles, strict=False, inplace=True)
+    return best
 
 
 def is_laid_out(target: Target, circuit: QuantumCircuit) -> bool:

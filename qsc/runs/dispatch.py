@@ -78,16 +78,20 @@ class Dispatcher:
             for attempt in self.store.attempts(self.run):
                 if attempt.state not in ("recorded", "submitted"):
                     continue
-                job_id = self._keep_one(attempt)
-                if job_id and self.device.real and self.device.status(job_id).state == "done":
-                    self._fetch(attempt, job_id, self.store.jobs(self.run, attempt.round))
-                elif job_id:
-                    self.device.cancel(job_id)
+                if not self.device.real or not (job_id := self._keep_one(attempt)):
+                    # Nothing ran. The tag stays, in case the service lists its job late.
                     self.store.update_attempt(
-                        attempt.tag, state="failed", detail="It was cancelled."
+                        attempt.tag, state="recorded", job_id=None, reserved=0.0
                     )
-                if not job_id or not self.device.real:
-                    self.store.update_attempt(attempt.tag, reserved=0.0)
+                    continue
+                if self.device.status(job_id).state != "done":
+                    self.device.cancel(job_id)
+                # It may have finished just as it was cancelled, and is then paid for.
+                if self.device.status(job_id).state == "done":
+                    self._fetch(attempt, job_id, self.store.jobs(self.run, attempt.round))
+                else:
+                    self.store.update_attempt(attempt.tag, state="failed", detail="Cancelled.")
+                    self.ledger.settle()
             self.store.update_run(self.run, state="cancelled")
         self.close()
 

@@ -211,6 +211,15 @@ def test_cancel_stops_a_waiting_process_and_keeps_finished_counts(service, profi
     check_complete(service, jobs=5)
 
 
+def test_a_job_that_finishes_as_it_is_cancelled_is_not_paid_for_twice(service, profile):
+    service.holding = True
+    run = qsc.pilot(backend=profile(), budget=60, detach=True).run_id
+    service.once(r"POST /jobs/\w+/cancel", lambda serve: service.release() or serve())
+    qsc.runs.cancel(run)
+    qsc.runs.resume(run)
+    check_complete(service)
+
+
 def test_a_finished_run_and_its_export_open_with_no_account(
     service, profile, account_file, tmp_path
 ):

@@ -43,15 +43,15 @@ def embed(
     """
     size = 2**qubits
     if vectors.dimension <= size:
-        padded = (
-            amplitude_embedding(rows, qubits=qubits, names=n) for n, rows in (words, candidates)
+        return Embedded(
+            amplitude_embedding(words[1], qubits=qubits, names=words[0]),
+            amplitude_embedding(candidates[1], qubits=qubits, names=candidates[0]),
         )
-        return Embedded(next(padded), next(padded))
 
     sentence, answers = (_centred(vectors, *group) for group in (words, candidates))
     # Sorting keeps the order in which candidates are listed from changing the basis.
-    spanning = answers[np.argsort(candidates[0])] if len(answers) <= size else None
-    first, then = (sentence, answers) if spanning is None else (spanning, sentence)
+    fits = len(answers) <= size
+    first, then = (answers[np.argsort(candidates[0])], sentence) if fits else (sentence, answers)
     basis = register_basis(first, then, size).conj().T
     shadows, candidate_shadows = sentence @ basis, answers @ basis
     if (lost := norm(shadows) < rounding(shadows)).any():

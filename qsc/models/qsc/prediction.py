@@ -169,9 +169,9 @@ class Prediction(Report):
                 for w, (low, high) in self.intervals.items()
             )
             lines.append(
-                "They hold no bias, which is the distance from exact: "
-                f"{sum(map(abs, bias.values())) / 2:.4f} in total variation, and beyond the shot "
-                f"noise for {outside} of {len(bias)} words."
+                "They leave out the device's bias. The result is "
+                f"{sum(map(abs, bias.values())) / 2:.4f} from exact in total variation, and beyond "
+                f"its shot noise for {outside} of {len(bias)} words."
             )
         return [
             Table("What ran where", ("step", "where", "circuits", "shots"), rows),
