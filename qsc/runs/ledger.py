@@ -24,8 +24,9 @@ class Ledger:
     def reserve(self, attempt: Attempt, estimates: Sequence[float]) -> float | None:
         """Set time aside for the first of the jobs that remain, and return its time limit.
 
-        Each job gets its share of what the budget can spare. The service stops it there, so even
-        a wrong estimate cannot overspend. A run that can no longer finish spends nothing more.
+        The limit is the estimate, and at least half of what the budget can spare. The service
+        stops the job there, so even a wrong estimate cannot overspend. A run that can no longer
+        finish spends nothing more.
         """
         self.settle()
         left, real = self._left(), self._device.real
@@ -39,7 +40,8 @@ class Ledger:
             )
         limit = None
         if real:
-            limit = math.ceil(estimates[0]) + math.floor((left - needed) * estimates[0] / needed)
+            share = max(0.5, math.ceil(estimates[0]) / needed)
+            limit = math.ceil(estimates[0]) + math.floor(share * (left - needed))
         self._store.update_attempt(attempt.tag, reserved=limit or estimates[0])
         return limit
 
