@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from qsc.backends.device import Device, DeviceBackend
-from qsc.backends.options import Options, load_profile
+from qsc.backends.options import Options, check_detach, load_profile
 from qsc.backends.protocol import Backend
 from qsc.maths.checks import InputError
 
@@ -47,8 +47,7 @@ def choose(backend: BackendLike, **given: Any) -> Execution:
     options = Options.checked({"seed": secrets.randbits(32)} | given)
     if options.shots and options.precision:
         raise InputError("precision picks the shots. Give shots or precision, not both.")
-    if options.detach and options.mode == "session":
-        raise InputError("A session is charged while it waits, so it cannot be detached.")
+    check_detach(options.detach, options.mode)
 
     find = _by_name if isinstance(backend, str) else _from_object
     found = find(backend, options)

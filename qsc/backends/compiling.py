@@ -6,7 +6,7 @@ from qiskit import QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import Parameter
 from qiskit.transpiler import Target, TranspilerError
 
-from qsc.circuits.lowering import count_two_qubit_gates, lower
+from qsc.circuits.lowering import count_two_qubit_gates, gate_uses, lower
 from qsc.circuits.stages import is_stage_label
 from qsc.maths.checks import InputError
 
@@ -54,9 +54,7 @@ def check_instructions(target: Target, circuit: QuantumCircuit) -> None:
 
 
 def _first_foreign(target: Target, circuit: QuantumCircuit) -> tuple[str, tuple[int, ...]] | None:
-    uses = ((i.name, tuple(circuit.find_bit(q).index for q in i.qubits)) for i in circuit.data)
-    gates = (use for use in dict.fromkeys(uses) if use[0] != "barrier")
-    return next((use for use in gates if not target.instruction_supported(*use)), None)
+    return next((use for use in gate_uses(circuit) if not target.instruction_supported(*use)), None)
 
 
 def _shield_small_angles(circuit: QuantumCircuit) -> tuple[QuantumCircuit, dict[Parameter, float]]:

@@ -58,10 +58,12 @@ class Device(ABC):
         if key not in self._placed:
             if len(self._placed) >= _TEMPLATES_KEPT:
                 self._placed.clear()
-            compiled = compile_for(self.target, template)
-            keep = is_laid_out(self.target, template)
-            self._placed[key] = place(compiled, self.target, keep_layout=keep)
+            self._placed[key] = self._place_anew(template)
         return self._placed[key]
+
+    def _place_anew(self, template: QuantumCircuit) -> Placed:
+        compiled = compile_for(self.target, template)
+        return place(compiled, self.target, keep_layout=is_laid_out(self.target, template))
 
     def seconds_per_shot(self, pub: Pub) -> float:
         """The repetition delay and the circuit's length. The service checks no gate, so we do."""

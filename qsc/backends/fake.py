@@ -35,10 +35,10 @@ class FakeDevice(Device):
         self.description = f"Qiskit Aer, simulating a noise snapshot of IBM's {short_name}"
         self._noise = DeviceNoise(self.target)
 
-    def place(self, template: QuantumCircuit) -> Placed:
+    def _place_anew(self, template: QuantumCircuit) -> Placed:
         """Refuse a circuit too wide to simulate now, and not once a run has started."""
         check_width(defer_measurements(template), MAX_NOISY_WIRES)
-        placed = super().place(template)
+        placed = super()._place_anew(template)
         check_width(defer_measurements(placed.circuit), MAX_NOISY_WIRES)  # routing may widen it
         return placed
 

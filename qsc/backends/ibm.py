@@ -104,7 +104,7 @@ class IBMDevice(Device):
 
     def status(self, job_id: str) -> Status:
         def ask() -> tuple[str, str | None]:
-            job = self._account.service.job(job_id)
+            job = self._job(job_id)
             return job.status(), job.error_message()
 
         try:

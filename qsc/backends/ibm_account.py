@@ -117,7 +117,7 @@ def _service(options: Options, instance: str) -> QiskitRuntimeService:
         )
     except Exception as error:
         failure = InputError(f"IBM Quantum did not accept the saved token. {_HOW_TO_SAVE}")
-        if _is_unreachable(error):
+        if ServiceError("", _status_code(error)).is_passing:
             failure = JobError("Cannot reach IBM Quantum. Check your connection and try again.")
     raise failure
 
@@ -163,8 +163,3 @@ def _status_code(error: Exception) -> int | None:
         if status > 0:
             return status
     return 0 if any(isinstance(cause, OSError) for cause in _causes(error)) else None
-
-
-def _is_unreachable(error: Exception) -> bool:
-    status = _status_code(error)
-    return status is not None and ServiceError("", status).is_passing

@@ -8,6 +8,7 @@ from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_reado
 from qsc.backends.deferral import Deferred
 from qsc.backends.placement import Lane
 from qsc.backends.readout import Readout
+from qsc.circuits.lowering import gate_uses
 
 
 class DeviceNoise:
@@ -23,10 +24,9 @@ class DeviceNoise:
 
     def gate_model(self, deferred: Deferred, lane: Lane) -> NoiseModel:
         """The errors of the circuit's gates on this lane, moved on to the simulated wires."""
-        circuit, model = deferred.circuit, NoiseModel()
+        model = NoiseModel()
         origins = {wire: lane[at] for wire, at in enumerate(deferred.origins) if at is not None}
-        uses = {(i.name, tuple(circuit.find_bit(q).index for q in i.qubits)) for i in circuit.data}
-        for name, wires in sorted(uses):
+        for name, wires in sorted(gate_uses(deferred.circuit)):
             if origins.keys() >= set(wires):  # else it only copies a mid-circuit outcome
                 for error in self._errors(name, tuple(origins[wire] for wire in wires)):
                     model.add_quantum_error(error, name, wires, warnings=False)

@@ -78,6 +78,11 @@ class Options(Profile):
     detach: bool = False
 
 
+def check_detach(detach: bool, mode: Mode) -> None:
+    if detach and mode == "session":
+        raise InputError("A session is charged while it waits, so it cannot be detached.")
+
+
 def load_profile(path: Path) -> tuple[str, dict[str, Any]]:
     """The backend that a TOML profile names, and the options that it sets."""
     try:

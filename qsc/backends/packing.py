@@ -13,6 +13,7 @@ from qiskit import QuantumCircuit
 
 from qsc.backends.jobs import DeviceJob, Pub
 from qsc.backends.options import Options
+from qsc.backends.placement import Placed
 from qsc.backends.protocol import check_outcomes
 from qsc.circuits.batch import CircuitBatch
 from qsc.maths.checks import InputError
@@ -40,7 +41,7 @@ def pack(
     placed = [device.place(batch.template) for batch in batches]
     circuits = sum(map(len, batches))
     worth_packing = circuits * shots * device.repetition_delay > _WORTH_PACKING_SECONDS
-    room, wanted = _lanes_and_repeats(device, batches, options)
+    room, wanted = _lanes_and_repeats(placed, circuits, options)
     lanes = _largest_share(shots, room) if worth_packing else 1
     repeats = _largest_share(shots // lanes, wanted)
     repeats = max(repeats, math.ceil(shots / lanes / device.max_shots))
@@ -71,15 +72,16 @@ def pack(
 
 def shot_step(device: "Device", batches: Sequence[CircuitBatch], options: Options) -> int:
     """Shots that are a multiple of this pack best."""
-    return math.prod(_lanes_and_repeats(device, batches, options))
+    placed = [device.place(batch.template) for batch in batches]
+    return math.prod(_lanes_and_repeats(placed, sum(map(len, batches)), options))
 
 
 def _lanes_and_repeats(
-    device: "Device", batches: Sequence[CircuitBatch], options: Options
+    placed: Sequence[Placed], circuits: int, options: Options
 ) -> tuple[int, int]:
-    lanes = min(len(device.place(batch.template).lanes) for batch in batches)
+    lanes = min(len(each.lanes) for each in placed)
     # A job has one shot count. Repeating the data's rows lowers it, and with it the calibration's.
-    repeats = math.ceil(_DATA_ROWS_PER_CALIBRATION / sum(map(len, batches)))
+    repeats = math.ceil(_DATA_ROWS_PER_CALIBRATION / circuits)
     return lanes if options.packing else 1, repeats if options.mitigation else 1
 
 

@@ -10,6 +10,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Barrier
 from qiskit.transpiler import Target
 
+from qsc.circuits.lowering import gate_uses
+
 MAX_LANES = 8
 _PLACEMENTS_TRIED = 4000
 # A copy may be this much worse than the best before its bias outweighs the time it saves.
@@ -32,11 +34,7 @@ def place(compiled: QuantumCircuit, target: Target, *, keep_layout: bool) -> Pla
     circuit, original = _compact(compiled)
     if keep_layout:
         return Placed(circuit, (original,))
-    uses = Counter(
-        (item.name, tuple(circuit.find_bit(qubit).index for qubit in item.qubits))
-        for item in circuit.data
-        if item.name != "barrier"
-    )
+    uses = gate_uses(circuit)
     device = _graph(target.num_qubits, [qubits for qubits in target.qargs if len(qubits) == 2])
     wires = _graph(len(original), [wires for _, wires in uses if len(wires) == 2])
     parts = sorted(map(sorted, rustworkx.connected_components(wires)), key=len, reverse=True)

@@ -4,6 +4,8 @@ Aer crashes on an inverted `StatePreparation`, and ignores values bound to `cry`
 and `cp`. No circuit reaches it, a transpiler or an export without passing through here.
 """
 
+from collections import Counter
+
 import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES, get_control_flow_name_mapping
@@ -32,6 +34,15 @@ def lower(circuit: QuantumCircuit, *, keep: frozenset[str] = frozenset()) -> Qua
 
 def count_two_qubit_gates(circuit: QuantumCircuit) -> int:
     return circuit.size(lambda item: len(item.qubits) == 2 and not item.is_directive())
+
+
+def gate_uses(circuit: QuantumCircuit) -> Counter[tuple[str, tuple[int, ...]]]:
+    """How often each instruction acts on each tuple of qubits. Barriers are no instructions."""
+    return Counter(
+        (item.name, tuple(circuit.find_bit(qubit).index for qubit in item.qubits))
+        for item in circuit.data
+        if item.name != "barrier"
+    )
 
 
 def _check_angles(circuit: QuantumCircuit) -> None:

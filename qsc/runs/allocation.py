@@ -56,5 +56,5 @@ def _difference_noise(task: Task, shots: Sequence[int | None], repeats: int) -> 
         at_once=task.repeats_at_once,
         repeats=repeats,
     )
-    exact = task.run(ExactEngine())["probabilities"][0]
+    exact = task.probabilities(ExactEngine())
     return noise["probabilities"].of_differences(exact, _WORDS_COMPARED)

@@ -8,6 +8,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from qsc.backends.device import Device
@@ -148,17 +149,15 @@ class Dispatcher:
                 time.sleep(pause)
             else:
                 self.store.update_attempt(attempt.tag, state="submitted", job_id=job_id)
-                self._keep_one(attempt, job_id)
+                self._keep_one(replace(attempt, job_id=job_id))
                 return
 
-    def _keep_one(self, attempt: Attempt, known: str | None = None) -> str | None:
+    def _keep_one(self, attempt: Attempt) -> str | None:
         """Of the jobs under this tag, keep the one furthest on and cancel the others."""
-        ids = list(
-            dict.fromkeys(filter(None, [known, attempt.job_id, *self.device.find(attempt.tag)]))
-        )
+        ids = list(dict.fromkeys(filter(None, [attempt.job_id, *self.device.find(attempt.tag)])))
         if len(ids) > 1:
             ids.sort(key=lambda job_id: _BEST_STATE_FIRST.index(self.device.status(job_id).state))
-        if ids and ids[0] != (known or attempt.job_id):
+        if ids and ids[0] != attempt.job_id:
             self.store.update_attempt(attempt.tag, state="submitted", job_id=ids[0])
         for duplicate in ids[1:]:
             self.device.cancel(duplicate)

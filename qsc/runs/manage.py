@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from qsc.backends import choose
 from qsc.backends.device import Device
-from qsc.backends.options import Options
+from qsc.backends.options import Options, check_detach
 from qsc.maths.checks import InputError
 from qsc.runs.dispatch import Dispatcher
 from qsc.runs.execute import drive, open_run
@@ -40,8 +40,7 @@ def resume(run: str, *, budget: float | str | None = None, detach: bool = False)
     cap = Options.checked({"budget": budget}).budget
     if record.state == "done":
         return open_run(store, record.id)
-    if detach and record.options["mode"] == "session":
-        raise InputError("A session is charged while it waits, so it cannot be detached.")
+    check_detach(detach, record.options["mode"])
     task, dispatcher = load_task(store, record), _dispatcher(store, record)
     if cap is not None:
         store.update_run(record.id, budget=cap)

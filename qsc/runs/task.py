@@ -46,6 +46,10 @@ class Task(ABC):
     @abstractmethod
     def report(self, outcome: "Outcome") -> Report: ...
 
+    def probabilities(self, engine: Engine) -> Array:
+        """The point estimate alone, with no noise model and no report."""
+        return self.run(engine)["probabilities"][0]
+
     def plan_notes(self, resolution: float) -> list[str]:
         """What a user should know of a run that resolves this difference."""
         return []

@@ -137,7 +137,7 @@ class PilotTask(PredictTask):
         return "the pilot"
 
     def plan_notes(self, resolution: float) -> list[str]:
-        shift = np.abs(self.run(ExactEngine())["probabilities"][0] - self._linear()).max()
+        shift = np.abs(self.probabilities(ExactEngine()) - self._linear()).max()
         if shift < 1e-12:
             return []
         if shift > resolution:
@@ -177,7 +177,7 @@ class PilotTask(PredictTask):
         """The exact probabilities at γ = 0."""
         layers = [replace(layer, nlse=maths.NLSE(maths.cubic(0))) for layer in self.model.layers]
         linear = replace(self, model=replace(self.model, layers=layers))
-        return linear.run(ExactEngine())["probabilities"][0]
+        return linear.probabilities(ExactEngine())
 
 
 def pilot(

@@ -77,6 +77,7 @@ def predict(
             f"Above {MAX_VOCABULARY_ON_CIRCUITS}, name the few you care about with --candidates."
         )
     settings: dict[str, Any] = {"text": text, "target": words[index], "vectors": vectors.source}
+    untrained = model is None
     if model is None:
         model = pilot_model(**{"qubits": default_qubits(vectors.dimension, len(names))} | options)
         settings["gamma"] = options.get("gamma", PILOT_GAMMA)
@@ -85,7 +86,7 @@ def predict(
     states, answers, projection = embed(vectors, model.qubits, (words, rows), (names, answers))
     question = Question.at(index, words, states, names, answers)
     notes = _notes(unknown, projection)
-    if candidates is None and "gamma" in settings:
+    if candidates is None and untrained:
         notes.append("Untrained, the model echoes its context. Name senses with --candidates.")
     task = PredictTask(model, question, measurement, settings, notes, unknown, projection)
     return execute(task, execution, confirm)

@@ -10,7 +10,6 @@ from qsc import maths
 from qsc.backends import Backend
 from qsc.backends.choice import BackendLike, choose
 from qsc.engines import CircuitEngine, Cost, Engine, ExactEngine, Round, Segment
-from qsc.maths.arrays import Array
 from qsc.models.qsc import paper
 from qsc.models.qsc.model import PILOT_BETA, PILOT_GAMMA, Head
 from qsc.models.qsc.pilot import INPUT_NOTES, PilotResult, PilotTask, pilot_vectors
@@ -205,7 +204,7 @@ class _Checker:
         linear = PilotTask.of(gamma=0)
         layers = [replace(layer, heads=[Head()]) for layer in linear.model.layers]
         without = replace(linear, model=replace(linear.model, layers=layers))
-        change = self._probabilities(linear) - self._probabilities(without)
+        change = linear.probabilities(self.engine) - without.probabilities(self.engine)
         yield Check.near_zero("γ = 0: change on removing U_V", abs(change).max())
 
     def _position_checks(self) -> Iterator[Check]:
@@ -222,12 +221,9 @@ class _Checker:
         shadow = np.hypot(phases.real - np.cos(classical), phases.imag - np.sin(classical))
         yield Check.near_zero("Position: sinusoid − real shadow", shadow.max())
 
-    def _probabilities(self, task: PilotTask) -> Array:
-        return task.run(self.engine)["probabilities"][0]
-
     def _answer(self, **options: Any) -> str:
         task = PilotTask.of(**options)
-        return task.question.candidate_words[self._probabilities(task).argmax()]
+        return task.question.candidate_words[task.probabilities(self.engine).argmax()]
 
 
 def _norm_error(states: np.ndarray) -> float:
