@@ -51,7 +51,9 @@ class _Layout:
                     f"line {number} ({fields[0][:40]!r}) has {len(fields) - 1} numbers, "
                     f"where the other rows have {self.dimension}"
                 )
-            word, numbers = self.separator.join(parts), self.separator.join(values)
+            # Between commas, a quoted decimal comma must go before the fields are joined again.
+            word = self.separator.join(parts)
+            numbers = self.separator.join(value.replace(",", ".") for value in values)
         numbers = numbers.replace("−", "-")
         return word.strip(" "), numbers if self.separator == "," else numbers.replace(",", ".")
 

@@ -48,6 +48,7 @@ FILES = {
     "commas and spaces": text(rows(", ")),
     "semicolons and decimal commas": text([row.replace(".", ",") for row in rows(";")]),
     "quotes": text(quoted(",")),
+    "commas and quoted decimal commas": text([row.replace(".", ",") for row in quoted(",")]),
     "blank rows": text(["", *rows()], "\n\n"),
     "spreadsheet": text(["My vectors;;;", ";;;", "Word;d1;d2;d3", *rows(";"), ";;;"]),
     "trailing separators": text(rows(","), ",,\n"),
