@@ -1,0 +1,291 @@
+"""Texts to train and evaluate on, whatever their layout."""
+
+import json
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Literal, get_args
+
+from qsc.data.columns import Columns
+from qsc.data.tables import TABLE_SUFFIXES, read_lines, read_table, read_text
+from qsc.data.targets import holds_word, locate_in_rows, locate_targets
+from qsc.maths.checks import InputError, check_choice
+
+__all__ = [
+    "Dataset",
+    "Split",
+    "TaskName",
+    "has_split",
+    "label_key",
+    "load_dataset",
+    "locate_targets",
+]
+
+TaskName = Literal["wsd", "classify", "lm"]
+Split = Literal["train", "validation", "test"]
+
+_SHIPPED = "bank-river"
+_SPLIT_WORDS = {
+    "train": "train|training",
+    "validation": "valid|validation|val|dev",
+    "test": "test|testing",
+}
+_TEXT_SUFFIXES = ("", ".txt", ".tokens", ".raw", ".train", ".valid", ".dev", ".test")
+# Spreadsheets turn 1 into 1.0 or 1.00E+00.
+_WHOLE_NUMBER = re.compile(r"(-?\d{1,18})(?:[.,]00?|(?:[.,]0+)?e\+?0+)?", re.I)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Texts, with `labels` unless the task is lm, and for wsd `targets`: indexes into
+    `text.split()`. `notes` are what the user must be told about how the data was read.
+    """
+
+    texts: Sequence[str]
+    labels: Sequence[str] | None = None
+    targets: Sequence[int] | None = None
+    source: str = "the data"
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        for name, values in ("labels", self.labels), ("targets", self.targets):
+            if values is not None and len(values) != len(self):
+                raise InputError(f"There are {len(values):,} {name} for {len(self):,} texts.")
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def take(self, rows: Sequence[int]) -> "Dataset":
+        return replace(
+            self,
+            texts=[self.texts[row] for row in rows],
+            labels=None if self.labels is None else [self.labels[row] for row in rows],
+            targets=None if self.targets is None else [self.targets[row] for row in rows],
+        )
+
+
+def load_dataset(
+    source: str | PathLike[str],
+    *,
+    task: TaskName,
+    split: Split = "train",
+    text_column: str | None = None,
+    label_column: str | None = None,
+    target: str | None = None,
+) -> Dataset:
+    """Read a file, one split of a folder, or "bank-river". A file is read whole, for any split.
+
+    >>> data = load_dataset("bank-river", task="wsd", split="test")
+    >>> len(data), sorted(set(data.labels))
+    (60, ['money', 'river'])
+    """
+    check_choice("task", task, get_args(TaskName))
+    check_choice("split", split, get_args(Split))
+    with _reading(source):
+        if _is_shipped(source):
+            return _read_shipped(task, split, target)
+        path = Path(source).expanduser()
+        file = _split_file(path, split) if path.is_dir() else path
+    if file.name.endswith(".data.txt") and (file.parent / "classes_map.txt").exists():
+        unused = text_column or label_column or target
+        notes = ["CoarseWSD's layout fixes the columns and the targets."] if unused else []
+        return replace(_read_coarse_wsd(file, task), source=str(source), notes=notes)
+    with _reading(file):
+        if task == "lm" and not text_column and file.suffix.lower() not in TABLE_SUFFIXES:
+            return replace(_read_plain(file), source=str(source))
+        table = read_table(file)
+        columns = Columns(table, task=task, text_column=text_column, label_column=label_column)
+        if columns.named("split"):
+            columns.notes.append("The split column is not used: a single file is read whole.")
+        return replace(_from_columns(columns, task, target), source=str(source))
+
+
+def has_split(source: str | PathLike[str], split: Split) -> bool:
+    """Whether the source holds this split of its own. A single file holds none."""
+    check_choice("split", split, get_args(Split))
+    with _reading(source):
+        if _is_shipped(source):
+            return split != "validation"
+        path = Path(source).expanduser()
+        return path.is_dir() and bool(_split_files(path, split))
+
+
+def label_key(label: str) -> str:
+    """What the spellings of one label share. Use it to compare labels from different files.
+
+    >>> label_key(" River. "), label_key("1.0")
+    ('river', '1')
+    """
+    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return _without_decimals(key.removesuffix(".") or key)
+
+
+@contextmanager
+def _reading(source: str | PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+        raise InputError(f"Cannot read {source}: {cause[:1].lower()}{cause[1:]}.") from None
+
+
+def _is_shipped(source: str | PathLike[str]) -> bool:
+    return str(source) == _SHIPPED and not Path(source).exists()
+
+
+def _read_shipped(task: TaskName, split: Split, target: str | None) -> Dataset:
+    table = read_table(Path(__file__).with_name("bank_river.tsv"))
+    columns = Columns(table, task=task, text_column=None, label_column=None)
+    splits = columns.values(columns.named("split")[0], "split")
+    if split not in splits:
+        raise InputError(f"it has no {split} split, only train and test")
+    data = _from_columns(columns, task, target)
+    data = data.take([row for row, name in enumerate(splits) if name == split])
+    note = f"{_SHIPPED} is model-written and model-labelled: a demonstration, not a benchmark."
+    return replace(data, source=_SHIPPED, notes=[note])
+
+
+def _split_files(folder: Path, split: Split) -> list[Path]:
+    name = re.compile(rf"(?<![a-z])({_SPLIT_WORDS[split]})(set|data)?(?![a-z])")
+    return [
+        file
+        for file in sorted(folder.iterdir())
+        if name.search(file.name.lower())
+        and file.suffix.lower() in TABLE_SUFFIXES + _TEXT_SUFFIXES
+        and not file.name.startswith((".", "~$"))  # what macOS and Excel leave beside a file
+        and not file.name.endswith(".gold.txt")
+        and file.is_file()
+    ]
+
+
+def _split_file(folder: Path, split: Split) -> Path:
+    files = _split_files(folder, split)
+    if len(files) == 1:
+        return files[0]
+    if files:
+        names = ", ".join(file.name for file in files)
+        raise InputError(f"several files could be its {split} split ({names}). Keep or name one")
+    if words := sorted(file.parent for file in folder.glob("*/classes_map.txt")):
+        raise InputError(f"it holds a folder for each word. Name one, such as {words[0]}")
+    example = f"{split}.data.txt" if (folder / "classes_map.txt").exists() else f"{split}.csv"
+    raise InputError(f"it has no {split} split: no file with a name such as {example}")
+
+
+def _read_plain(file: Path) -> Dataset:
+    texts = [line for _, line in read_lines(file)]
+    if not texts:
+        raise InputError("it is empty")
+    if all("\t" in text.strip() for text in texts):
+        return Dataset(texts, notes=["Whole lines are read. For one column, use --text-column."])
+    return Dataset(texts)
+
+
+def _read_coarse_wsd(file: Path, task: TaskName) -> Dataset:
+    with _reading(file):
+        rows, texts, indexes = [], [], []
+        for number, line in read_lines(file):
+            if not (parts := re.fullmatch(r"\s*(-?\d{1,18})\t(.*\S)\s*", line)):
+                raise InputError(f"row {number} is not a word's index, a tab and a text")
+            rows.append(number)
+            texts.append(parts[2])
+            indexes.append(int(parts[1]))
+        if not texts:
+            raise InputError("it is empty")
+        targets = locate_in_rows(rows, texts, indexes) if task == "wsd" else None
+    labels = None if task == "lm" else _read_gold(file, len(texts))
+    return Dataset(texts, labels, targets)
+
+
+def _read_gold(data_file: Path, count: int) -> list[str]:
+    classes = _read_classes(data_file.with_name("classes_map.txt"))
+    file = data_file.with_name(data_file.name.removesuffix(".data.txt") + ".gold.txt")
+    with _reading(file):
+        lines = read_lines(file)
+        if len(lines) != count:
+            raise InputError(f"it has {len(lines):,} lines, and {data_file.name} has {count:,}")
+        for number, line in lines:
+            if line.strip() not in classes:
+                raise InputError(f"row {number} ({line[:50]!r}) is no class of classes_map.txt")
+    return [classes[line.strip()] for _, line in lines]
+
+
+def _read_classes(file: Path) -> dict[str, str]:
+    with _reading(file):
+        text = read_text(file)
+        try:
+            return {number: str(name) for number, name in json.loads(text).items()}
+        except (ValueError, AttributeError):
+            raise InputError('it must be JSON such as {"0": "money", "1": "river"}') from None
+
+
+def _from_columns(columns: Columns, task: TaskName, target: str | None) -> Dataset:
+    texts, labels, targets = columns.values(columns.text, "text"), None, None
+    if columns.label is not None:
+        labels = _merge_spellings(columns.values(columns.label, "label"), columns.notes)
+        _note_lone_labels(columns, labels)
+    if task == "wsd":
+        targets = _find_targets(columns, texts, target)
+    return Dataset(texts, labels, targets, notes=columns.notes)
+
+
+def _merge_spellings(labels: Sequence[str], notes: list[str]) -> list[str]:
+    """Each label in its commonest spelling; in a tie, the plainest."""
+    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for label, count in Counter(labels).items():
+        groups[label_key(label)][label] = count
+    merged: dict[str, str] = {}
+    for key, counts in groups.items():
+        _, _, commonest = max((count, label == key, label) for label, count in counts.items())
+        name = _without_decimals(commonest)
+        merged |= dict.fromkeys(counts, name)
+        if others := [repr(label) for label in counts if label != name]:
+            notes.append(f"The label {' or '.join(others)} is read as {name!r}.")
+    return [merged[label] for label in labels]
+
+
+def _note_lone_labels(columns: Columns, labels: Sequence[str]) -> None:
+    """Among labels that repeat, one that does not is often a typo, a total or a header."""
+    counts = Counter(labels)
+    rows = zip(columns.rows, labels, strict=True)
+    lone = [f"{label!r} (row {row.number})" for row, label in rows if counts[label] == 1]
+    if lone and len(labels) >= 3 * len(counts):
+        columns.notes.append(f"Labels that only one row has include {', '.join(lone[:5])}.")
+
+
+def _without_decimals(value: str) -> str:
+    return number[1] if (number := _WHOLE_NUMBER.fullmatch(value)) else value
+
+
+def _find_targets(columns: Columns, texts: Sequence[str], target: str | None) -> list[int]:
+    rows, cells = [row.number for row in columns.rows], columns.target_cells()
+    if target is not None:
+        if any(cells):
+            columns.notes.append(f"The target is {target!r}; the target column is not used.")
+        return locate_in_rows(rows, texts, target)
+    wanted = [_wanted(*each) for each in zip(rows, texts, cells, strict=True)]
+    targets = locate_in_rows(rows, texts, wanted)
+    if not all(isinstance(each, str) for each in wanted):
+        # This also shows up indexes that count from 1.
+        words = Counter(text.split()[index] for text, index in zip(texts, targets, strict=True))
+        found = ", ".join(f"{word!r} ({count:,})" for word, count in words.most_common(3))
+        columns.notes.append(f"The commonest target words are {found}.")
+    return targets
+
+
+def _wanted(row: int, text: str, cells: Sequence[str]) -> int | str | None:
+    """A row's index if it has one, else its word. Where it has both, they must agree."""
+    indexes = [int(number[1]) for cell in cells if (number := _WHOLE_NUMBER.fullmatch(cell))]
+    words = [cell for cell in cells if not _WHOLE_NUMBER.fullmatch(cell)]
+    if not indexes:
+        return words[0] if words else None
+    there = "".join(text.split()[indexes[0] :][:1])
+    if words and not holds_word(there, words[0]):
+        raise InputError(
+            f"row {row} has {there!r} at index {indexes[0]}, not {words[0]!r}. Indexes count from 0"
+        )
+    return indexes[0]

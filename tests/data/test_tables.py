@@ -1,0 +1,206 @@
+"""A table, however it was saved, gives the clean file's rows or an error that names the cause."""
+
+import csv
+import json
+import random
+
+import openpyxl
+import pytest
+
+from qsc.data import tables
+from qsc.data.datasets import load_dataset
+from qsc.maths.checks import InputError
+
+ROWS = [("a café by the bank", "money"), ("mud on the bank", "river"), ("the bank lends", "money")]
+CLEAN = "text,label\n" + "".join(f"{text},{label}\n" for text, label in ROWS)
+BODY = CLEAN.partition("\n")[2]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="data.csv", task="classify", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_dataset(tmp_path / name, task=task, **options)
+
+    return load
+
+
+def pairs(data):
+    return list(zip(data.texts, data.labels, strict=True))
+
+
+def each_row(form):
+    return "".join(form.format(text=t, label=s, n=n) + "\n" for n, (t, s) in enumerate(ROWS))
+
+
+def save_workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", " , ")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", ",\n", "\n\n", "\n,\n", "\n  \n")),
+        "sep=:\n" + CLEAN.replace(",", ":"),
+        "\ufeff" + CLEAN.rstrip(),
+        CLEAN.replace("é", "e\u0301").replace(" ", "\xa0"),
+        " Sentence ,SENSE\n" + BODY,
+        "text,label\n" + each_row("{text},{label},"),
+        "text,label\n" + each_row('"{text}", "{label}"'),
+        ",class,Remarks,review\n" + each_row("{n},{label},seen,{text}"),
+        "text,target\n" + BODY,
+        each_row('{{"_id": {n}, "id": {n}, "Text": "{text}", "label": "{label}", "x": [1]}}'),
+    ],
+)
+def test_saved_forms_need_no_note(load, content):
+    data = load(content)
+    assert (pairs(data), list(data.notes)) == (ROWS, [])
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        ("Sentiment\n,\n" + CLEAN, "Row 1 ('Sentiment') is above the header"),
+        ("Exported,today\n# by me\n" + CLEAN, "Row 2 ('# by me')"),
+        ("Umfrage\nSatz,Bedeutung\n" + BODY, "Row 2 ('Satz | Bedeutung') is taken as the header"),
+        (CLEAN + "\ufefftext,label\n", "repeated, and skipped, in row 5"),
+        (BODY, "No header"),
+        (each_row("{n}\t{label}\t{text}"), "Column 3 is taken as the text"),
+        ("id,text,verdict\n" + each_row("{n},{text},{label}"), "'verdict' is taken as the label"),
+        ("text,class,label\n" + each_row("{text},x,{label}"), "'label' is taken as the label"),
+        (CLEAN.replace("lends,money", "lends, MONEY."), "'MONEY.' is read as 'money'"),
+        ("text,label,split\n" + each_row("{text},{label},test"), "split column is not used"),
+    ],
+)
+def test_guesses_are_noted(load, content, note):
+    data = load(content)
+    assert pairs(data) == ROWS
+    assert note in " ".join(data.notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "it is empty"),
+        ("text,label\n", "a header and no rows"),
+        (CLEAN + "no label here,\n", "row 5 .* has no label"),
+        (CLEAN + "\n,river\n", "row 6 .* has no text"),
+        (CLEAN + "a failed formula,#N/A\n", "row 5 .* #N/A for its label"),
+        ("a text with no label\n" + BODY, "row 1 .* has no label"),
+        (CLEAN + "ducks, geese,river\n", "row 5 .* has 3 cells"),
+        ("text,label,notes\n" + each_row("{text},{label},") + "a, b,river,\n", "row 5 .* 4 cells"),
+        (CLEAN + '"never closed,river\nnext,money\n', "row 5 has a stray quote"),
+        (CLEAN.encode("cp1252"), "line 2 is not UTF-8.*CSV UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("text,a,b\n" + each_row("{text},{label},{label}"), "2 'a', 3 'b'.*--label-column"),
+        ("id,text\n" + each_row("{n},{text}"), "which column holds the labels"),
+        ("text,text,label\n" + each_row("{text},{text},{label}"), "--text-column"),
+        ('{"text": "a", "label": 1}\n\n{"text": \n', "row 3 is not valid JSON"),
+        ('{"text": "a", "label": 1}\n{"text": "b", "label": NaN}', "row 2 .* has no label"),
+        ('{"text": "a", "label": [1, 2]}', "row 1 .*JSON list"),
+        ('{"text": "a", "label": 1, "label": 2}', "a key is repeated"),
+        ('{"text": "a", "label": 1}\n"b"', "row 2 is not a JSON object"),
+    ],
+)
+def test_errors_name_the_cause(load, content, cause):
+    with pytest.raises(InputError, match=f"data.csv: .*{cause}"):
+        load(content)
+
+
+def test_columns_by_name_or_number(load):
+    content = "A,B,text\n" + each_row("{label},{text},other words")
+    assert pairs(load(content, text_column=" b", label_column="a")) == ROWS
+    assert pairs(load(each_row("x,{label},{text}"), text_column="3", label_column="2")) == ROWS
+    with pytest.raises(InputError, match=r"'C' is not a column.*1 'A', 2 'B', 3 'text'"):
+        load(content, label_column="C")
+
+
+def test_labels_that_look_like_headings_or_numbers(load):
+    assert len(load("so very good,review\nbuy these pills,spam\nrather dull,review\n")) == 3
+    data = load("text;label\nNA;1.0\nnull;1\nNone;0,0\nnan;1.00E+00\nx;1.5\n")
+    assert data.texts == ["NA", "null", "None", "nan", "x"]
+    assert data.labels == ["1", "1", "0", "1", "1.5"]
+
+
+def test_a_lone_label_is_noted(load):
+    assert "'3' (row 14)" in load("text,label\n" + BODY * 4 + "Total,3\n").notes[0]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['" An open quote, and more.', "a next\x85line", 'Say "yes" now'],
+        ['"Opens here', "the row between", 'and closes here"'],  # also valid as one quoted cell
+    ],
+)
+def test_stray_quotes_between_tabs_are_text(load, texts):
+    content = "".join(f"{text}\t{n % 2}\n" for n, text in enumerate(texts))
+    assert pairs(load(content, "reviews.txt")) == list(zip(texts, "010", strict=True))
+
+
+def test_a_cell_over_several_lines_is_noted(load):
+    data = load('text,label\n"one,x\r\ntwo",y\n')
+    assert pairs(data) == [("one,x\ntwo", "y")]
+    assert "row 2" in data.notes[0]
+
+
+def test_one_column_of_texts(load):
+    assert load('text\none two\n"three, four"\n', task="lm").texts == ["one two", "three, four"]
+    with pytest.raises(InputError, match="separator in quotes"):
+        load("a rather long line, cut\nanother long line, too\nno comma here\n", task="lm")
+
+
+def test_json_lists(load):
+    objects = [{"text": text, "label": label} for text, label in ROWS]
+    assert pairs(load(json.dumps(objects, indent=2), "data.json")) == ROWS
+    assert pairs(load("\n".join(map(json.dumps, ROWS)), "data.jsonl")) == ROWS
+
+
+def test_workbooks(tmp_path, load):
+    rows = [["My data"], [], [None, "Text", "Label"], [None, "NA", 1.0, "aside"], [None, 42, 0]]
+    save_workbook(tmp_path / "a.xlsx", cover=[["Hi"]], data=rows)
+    data = load_dataset(tmp_path / "a.xlsx", task="classify")
+    assert pairs(data) == [("NA", "1"), ("42", "0")]
+    assert "not 'cover'" in data.notes[0]
+    with pytest.raises(InputError, match=r"not a readable \.xlsx"):
+        load(CLEAN, "b.xlsx")
+
+
+def test_size_limit(tmp_path, monkeypatch):
+    with (tmp_path / "big.csv").open("wb") as file:
+        file.truncate(tables.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="the limit is 100 MB"):
+        load_dataset(tmp_path / "big.csv", task="classify")
+    save_workbook(tmp_path / "packed.xlsx", data=[["a" * 30_000, "b" * 30_000]])
+    monkeypatch.setattr(tables, "MAX_BYTES", 20_000)
+    with pytest.raises(InputError, match="the limit is"):
+        load_dataset(tmp_path / "packed.xlsx", task="classify")
+
+
+def random_rows(rng):
+    pieces = [*"ab ,;|\t\n\"'\\#é河\x85\u2028", "NA", "null", "bank", "1.0"]
+    texts = ("".join(rng.choices(pieces, k=rng.randint(1, 12))) for _ in range(rng.randint(1, 20)))
+    return [(text.strip() or "x", rng.choice(["yes", "no", "0", "河"])) for text in texts]
+
+
+@pytest.mark.parametrize("form", [",", ";", "\t", "jsonl", "xlsx"])
+def test_random_texts_read_back_equal(tmp_path, form):
+    rng, path = random.Random(0), tmp_path / f"data.{form if form.isalpha() else 'csv'}"
+    for _ in range(5 if form == "xlsx" else 100):
+        rows = random_rows(rng)
+        if form == "xlsx":
+            save_workbook(path, data=[("text", "label"), *rows])
+        elif form == "jsonl":
+            lines = (json.dumps({"text": t, "label": s}, ensure_ascii=False) for t, s in rows)
+            path.write_text("\n".join(lines), "utf-8")
+        else:
+            with path.open("w", encoding="utf-8", newline="") as file:
+                csv.writer(file, delimiter=form).writerows([("text", "label"), *rows])
+        assert pairs(load_dataset(path, task="classify")) == rows
