@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from qsc.backends import JobError as JobError
     from qsc.data import load_vectors as load_vectors
     from qsc.maths import InputError as InputError
-    from qsc.models.qsc.forward import Sentence as Sentence
     from qsc.models.qsc.forward import forward as forward
     from qsc.models.qsc.model import QSC as QSC
     from qsc.models.qsc.model import Head as Head
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from qsc.models.qsc.pilot import pilot_vectors as pilot_vectors
     from qsc.models.qsc.predicting import predict as predict
     from qsc.models.qsc.prediction import Prediction as Prediction
+    from qsc.models.qsc.sentence import Sentence as Sentence
     from qsc.models.qsc.validation import validate as validate
     from qsc.plots import draw as draw
 
@@ -33,7 +33,7 @@ _HOMES = {
     "Layer": "models.qsc.model",
     "Prediction": "models.qsc.prediction",
     "QSC": "models.qsc.model",
-    "Sentence": "models.qsc.forward",
+    "Sentence": "models.qsc.sentence",
     "draw": "plots",
     "forward": "models.qsc.forward",
     "load_vectors": "data",

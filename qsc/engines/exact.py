@@ -17,7 +17,7 @@ class ExactEngine:
         self.steps.append(Step(step))
         # ⟨U_b† U_a a|b⟩ runs the gates on a alone: one query, against many keys.
         return [
-            maths.overlaps(a.unitary.then(b.unitary.inverse()).apply(a.states), b.states).real
+            maths.real_overlaps(a.unitary.then(b.unitary.inverse()).apply(a.states), b.states)
             for a, b in pairs
         ]
 

@@ -20,6 +20,7 @@ from qsc.maths.overlaps import (
     fidelities,
     fidelity_from_bell_outcomes,
     overlaps,
+    real_overlaps,
 )
 from qsc.maths.position import encode_position, position_angles
 from qsc.maths.residual import mix, superpose
@@ -68,6 +69,7 @@ __all__ = [
     "position_angles",
     "povm_elements",
     "povm_probabilities",
+    "real_overlaps",
     "semantic_energies",
     "semantic_resolution",
     "shifted_cosine",

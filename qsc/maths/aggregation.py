@@ -3,14 +3,16 @@
 The third aggregate, `mixed`, is the `Ensemble` itself.
 """
 
-from qsc.maths.arrays import Array, namespace, rounding, squared
+import numpy as np
+
+from qsc.maths.arrays import Array, constant, namespace, product, root, rounding, squared
 from qsc.maths.overlaps import overlaps
 from qsc.maths.states import Ensemble, normalize
 
 
 def centroid(values: Ensemble) -> Array:
     """m / ‖m‖ with m = Σ αⱼ vⱼ. Where the values cancel, the most attended one."""
-    return normalize(values.average(values.states), fallback=_first_longest(_scaled(values)))
+    return normalize(values.average(values.states), fallback=_most_attended(values))
 
 
 def spectrum(values: Ensemble) -> Array:
@@ -32,7 +34,7 @@ def top_eigenvector(values: Ensemble, *, gram: Array | None = None) -> Array:
     basis = _top_eigenspace(values, gram)
     coordinates = overlaps(basis, values.states).swapaxes(-1, -2)
     chosen = centroid(Ensemble(values.weights, coordinates))
-    return normalize((chosen[..., None, :] @ basis)[..., 0, :])
+    return normalize(Ensemble(chosen, basis).average(basis))
 
 
 def paper_gauge(states: Array) -> Array:
@@ -42,23 +44,33 @@ def paper_gauge(states: Array) -> Array:
 
 def _top_eigenspace(values: Ensemble, gram: Array | None) -> Array:
     """Rows that span the top eigenspace, among rows of zeros."""
-    xp = namespace(*values)
     scaled = _scaled(values)
     words, dimension = scaled.shape[-2:]
     # ρ and the weighted Gram matrix share their spectrum, so take the smaller of the two.
     if gram is None and dimension < words:
-        eigenvalues, vectors = xp.linalg.eigh(scaled.swapaxes(-1, -2) @ scaled.conj())
-        rows = vectors.swapaxes(-1, -2)
-    else:
-        gram = overlaps(values.states, values.states) if gram is None else gram
-        roots = xp.sqrt(values.weights)
-        eigenvalues, vectors = xp.linalg.eigh(roots[..., :, None] * gram * roots[..., None, :])
-        rows = normalize(vectors.swapaxes(-1, -2) @ scaled)
-    return xp.where(_is_largest(eigenvalues)[..., None], rows, 0)
+        return _top_rows(product(scaled.swapaxes(-1, -2), scaled.conj()))
+    gram = overlaps(values.states, values.states) if gram is None else gram
+    roots = root(values.weights)
+    return normalize(product(_top_rows(roots[..., :, None] * gram * roots[..., None, :]), scaled))
+
+
+def _top_rows(matrix: Array) -> Array:
+    """A Hermitian matrix's top eigenvectors as rows, with zeros in place of the others."""
+    xp = namespace(matrix)
+    eigenvalues, vectors = xp.linalg.eigh(constant(matrix))
+    top = _is_largest(eigenvalues)[..., None, :]
+    columns = xp.where(top, vectors, 0)
+    if xp is not np:
+        # `eigh`'s own gradient divides by every gap, and padding or repeats make gaps of 0.
+        # This term is 0, and has the top space's derivative, which needs only the gaps below it.
+        gaps = xp.where(top, xp.inf, eigenvalues[..., None, -1:] - eigenvalues[..., None, :])
+        change = vectors.conj().swapaxes(-1, -2) @ (matrix - constant(matrix)) @ columns
+        columns += (vectors * (1 / gaps)) @ change
+    return columns.swapaxes(-1, -2)
 
 
 def _scaled(values: Ensemble) -> Array:
-    return namespace(*values).sqrt(values.weights)[..., None] * values.states
+    return root(values.weights)[..., None] * values.states
 
 
 def _is_largest(numbers: Array) -> Array:
@@ -67,7 +79,9 @@ def _is_largest(numbers: Array) -> Array:
     return numbers >= largest - abs(largest) * rounding(numbers)
 
 
-def _first_longest(rows: Array) -> Array:
-    xp = namespace(rows)
-    first = xp.argmax(_is_largest(xp.sum(squared(rows), axis=-1)), axis=-1)
-    return normalize(xp.take_along_axis(rows, first[..., None, None], axis=-2)[..., 0, :])
+def _most_attended(values: Ensemble) -> Array:
+    xp = namespace(*values)
+    weights, states = map(constant, values)
+    first = xp.argmax(_is_largest(weights * xp.sum(squared(states), axis=-1)), axis=-1)
+    chosen = xp.arange(states.shape[-2]) == first[..., None]
+    return normalize(Ensemble(chosen.astype(weights.dtype), states).average(states))

@@ -1,5 +1,6 @@
 """The few array helpers that let one function serve NumPy and JAX alike."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -20,6 +21,53 @@ def namespace(*arrays: Array) -> Any:
 def squared(amplitudes: Array) -> Array:
     """|z|², without the square root whose gradient is undefined at 0."""
     return amplitudes.real**2 + amplitudes.imag**2
+
+
+def root(values: Array) -> Array:
+    """√x, with a gradient of 0 in place of an infinite one at x = 0."""
+    xp = namespace(values)
+    return xp.where(values > 0, xp.sqrt(xp.where(values > 0, values, 1)), 0)
+
+
+def constant(array: Array) -> Array:
+    """The same values, through which no gradient flows."""
+    return array if namespace(array) is np else sys.modules["jax"].lax.stop_gradient(array)
+
+
+def as_real(states: Array) -> Array:
+    """The real parts, then the imaginary ones: (..., d) to (..., 2d)."""
+    return namespace(states).concatenate([states.real, states.imag], axis=-1)
+
+
+def as_complex(parts: Array) -> Array:
+    """The inverse of `as_real`."""
+    real, imaginary = namespace(parts).split(parts, 2, axis=-1)
+    if namespace(parts) is np:
+        return real + 1j * imaginary
+    return sys.modules["jax"].lax.complex(real, imaginary)
+
+
+def phase_factors(angles: Array) -> Array:
+    """e^{iφ}."""
+    if (xp := namespace(angles)) is np:
+        return np.exp(1j * angles)
+    return sys.modules["jax"].lax.complex(xp.cos(angles), xp.sin(angles))
+
+
+def scaled(states: Array, factors: Array) -> Array:
+    """States times real factors, which JAX would first make complex."""
+    if namespace(states, factors) is np or states.dtype.kind != "c":
+        return states * factors
+    return sys.modules["jax"].lax.complex(states.real * factors, states.imag * factors)
+
+
+def product(a: Array, b: Array) -> Array:
+    """a @ b. JAX gets it as one real product, which it computes several times faster."""
+    if namespace(a, b) is np or b.dtype.kind != "c":
+        return a @ b
+    if a.dtype.kind != "c":
+        return as_complex(a @ as_real(b))
+    return as_complex(as_real(a) @ join([as_real(b), as_real(1j * b)], axis=-2))
 
 
 def rounding(array: Array) -> float:

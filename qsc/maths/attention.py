@@ -1,6 +1,6 @@
 """Attention as a partition function, and its bridge to the Born rule (section 6)."""
 
-from qsc.maths.arrays import Array, namespace, shares
+from qsc.maths.arrays import Array, constant, namespace, shares
 
 
 def semantic_energies(overlaps: Array, dimension: int) -> Array:
@@ -8,16 +8,19 @@ def semantic_energies(overlaps: Array, dimension: int) -> Array:
     return -overlaps.real / dimension**0.5
 
 
-def born_probabilities(energies: Array, beta: Array, *, mask: Array = True) -> Array:
+def born_probabilities(
+    energies: Array, beta: Array, *, mask: Array = True, potential: Array = 0
+) -> Array:
     """P(0) of each attention qubit: e^{−β(Eⱼ + C)}, with the shift C that makes the largest 1.
 
     Any shift gives the same weights, and this one gives the least shot noise. The qubit's
     amplitude is the square root, so the weights are the softmax at β itself. The paper's
-    amplitude (eq. 22) is this function at 2β. Words outside `mask` get 0.
+    amplitude (eq. 22) is this function at 2β. Words outside `mask` get 0, and `potential` is
+    added to the exponent.
     """
-    xp = namespace(energies, beta, mask)
-    logits = xp.where(mask, -beta * energies, -xp.inf)
-    return xp.exp(logits - xp.max(logits, axis=-1, keepdims=True))
+    xp = namespace(energies, beta, mask, potential)
+    logits = xp.where(mask, potential - beta * energies, -xp.inf)
+    return xp.exp(logits - constant(xp.max(logits, axis=-1, keepdims=True)))
 
 
 def boltzmann_weights(energies: Array, beta: Array, *, mask: Array = True) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, get_args
 
-from qsc.maths.arrays import Array, namespace
+from qsc.maths.arrays import Array, phase_factors
 from qsc.maths.checks import InputError, check_choice, check_integer, check_number
 from qsc.maths.hamiltonians import DiagonalHamiltonian, Hamiltonian
 from qsc.maths.nonlinearities import Nonlinearity
@@ -112,4 +112,4 @@ class NLSE:
 
 
 def _turn(state: Ensemble, phases: Array) -> Ensemble:
-    return state._replace(states=state.states * namespace(phases).exp(1j * phases)[..., None, :])
+    return state._replace(states=state.states * phase_factors(phases)[..., None, :])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from qsc.maths.arrays import Array, join, namespace, squared
+from qsc.maths.arrays import Array, as_real, join, namespace, product, squared
 
 
 def overlaps(a: Array, b: Array) -> Array:
@@ -13,7 +13,13 @@ def overlaps(a: Array, b: Array) -> Array:
     if a.dtype.kind == "c" and b.dtype.kind == "f":
         # Two real products spare a complex copy of b, which may be a whole vocabulary.
         return a.real @ columns - 1j * (a.imag @ columns)
-    return a.conj() @ columns
+    return product(a.conj(), columns)
+
+
+def real_overlaps(a: Array, b: Array) -> Array:
+    """Re⟨aᵢ|bⱼ⟩, for half the work of `overlaps`."""
+    a, b = (as_real(a), as_real(b)) if a.dtype.kind == b.dtype.kind == "c" else (a.real, b.real)
+    return a @ b.swapaxes(-1, -2)
 
 
 def fidelities(a: Array, b: Array) -> Array:

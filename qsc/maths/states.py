@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qsc.maths.arrays import Array, namespace, qubit_count, rounding, squared
+from qsc.maths.arrays import Array, namespace, product, qubit_count, root, rounding, scaled, squared
 from qsc.maths.checks import InputError, check_qubits, finite_array
 
 
@@ -25,7 +25,9 @@ class Ensemble(NamedTuple):
 
     def average(self, per_member: Array) -> Array:
         """Σ wᵢ xᵢ for one row xᵢ a member: (..., k, n) to (..., n)."""
-        return (self.weights[..., None, :] @ per_member)[..., 0, :]
+        if per_member.shape[-2] == 1:
+            return self.weights * per_member[..., 0, :]
+        return product(self.weights[..., None, :], per_member)[..., 0, :]
 
     def populations(self) -> Array:
         """The diagonal of ρ."""
@@ -34,9 +36,7 @@ class Ensemble(NamedTuple):
 
 def norm(vectors: Array) -> Array:
     """The length of each vector, with a finite gradient at zero. Keeps the last axis."""
-    xp = namespace(vectors)
-    total = xp.sum(squared(vectors), axis=-1, keepdims=True)
-    return xp.where(total > 0, xp.sqrt(xp.where(total > 0, total, 1)), 0)
+    return root(namespace(vectors).sum(squared(vectors), axis=-1, keepdims=True))
 
 
 def normalize(vectors: Array, *, fallback: Array = 0) -> Array:
@@ -44,7 +44,7 @@ def normalize(vectors: Array, *, fallback: Array = 0) -> Array:
     xp = namespace(vectors, fallback)
     length = norm(vectors)
     cancelled = length < rounding(length)
-    return xp.where(cancelled, fallback, vectors / xp.where(cancelled, 1, length))
+    return xp.where(cancelled, fallback, scaled(vectors, 1 / xp.where(cancelled, 1, length)))
 
 
 def unit_vectors(vectors: ArrayLike, *, names: str | Sequence[str] = "vector") -> Array:

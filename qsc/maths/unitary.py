@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qsc.maths.ansatz import Ansatz, Gate, apply_gates
-from qsc.maths.arrays import Array, namespace
+from qsc.maths.arrays import Array, namespace, phase_factors
 from qsc.maths.checks import InputError, finite_array
 
 
@@ -46,7 +46,7 @@ class PhaseStage:
         return PhaseStage(self.label + "†", -self.angles)
 
     def apply(self, states: Array) -> Array:
-        return states * namespace(self.angles).exp(1j * self.angles)
+        return states * phase_factors(self.angles)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,19 +9,10 @@ from qsc import maths
 from qsc.engines.protocol import Engine, Segment, Step
 from qsc.maths import IDENTITY, Ensemble, Unitary
 from qsc.maths.arrays import Array, join, namespace, shares
-from qsc.models.qsc.model import QSC, Layer
+from qsc.models.qsc.model import QSC, Layer, Position
+from qsc.models.qsc.sentence import Sentence, View
 
-
-class Sentence(NamedTuple):
-    """A `query` state (..., d) and its `context` (..., m, d), with their positions.
-
-    Leading axes hold a batch of sentences. Rows of zeros pad the shorter contexts.
-    """
-
-    query: Array
-    context: Array
-    query_position: Array
-    context_positions: Array
+_SCORE_FACTORS = {"imag": -1j, "both": 1 - 1j}  # Im⟨q|k⟩ = Re⟨q|−ik⟩
 
 
 class Trace(NamedTuple):
@@ -47,53 +38,73 @@ class _Part(NamedTuple):
         return Segment(self.ensemble.states, self.pending)
 
 
-def forward(model: QSC, engine: Engine, sentence: Sentence, candidates: Array) -> Trace:
-    """Run the model on states, and measure its output against the candidates (K, d)."""
-    return _Pass(model, engine, sentence).run(candidates)
+def forward(
+    model: QSC, engine: Engine, sentence: Sentence, candidates: Array, *, last: int | None = None
+) -> Trace:
+    """Run the model on states, and measure its output against the candidates (K, d).
+
+    With `last`, the query counts as the sentence's last word, and that many words at its end are
+    each measured. The results gain an axis for them, before that of the heads or candidates.
+    """
+    if last is None and model.update == "query" and not model.causal:
+        return _Pass(model, engine, View.of_query(sentence)).run(candidates)
+    view = View.of_all_words(sentence, causal=model.causal, sees_itself=model.update == "all")
+    probabilities, readings, attention = _Pass(model, engine, view, last or 1).run(candidates)
+    if last:
+        return Trace(probabilities, readings, attention)
+    return Trace(
+        probabilities[..., 0, :], readings[..., 0, :], [each[..., 0, :, :] for each in attention]
+    )
 
 
 class _Pass:
-    def __init__(self, model: QSC, engine: Engine, sentence: Sentence) -> None:
-        self.model, self.engine, self.sentence = model, engine, sentence
-        self.words = namespace(sentence.context).any(sentence.context != 0, axis=-1)
-        self.query, self.values, self.keys = sentence.query, sentence.context, sentence.context
+    def __init__(self, model: QSC, engine: Engine, view: View, last: int | None = None) -> None:
+        self.model, self.engine, self.view, self.last = model, engine, view, last
         self.prefix = ""
         if model.position != "none":
             self._on_host("position phases")
-            self.keys = maths.encode_position(sentence.context, sentence.context_positions)
-        if model.position == "states":
-            self.query = maths.encode_position(sentence.query, sentence.query_position)
-            self.values = self.keys
 
     def run(self, candidates: Array) -> Trace:
-        layers = self.model.layers
-        parts, attention = [_Part(Ensemble.pure(self.query))], []
+        layers, view = self.model.layers, self.view
+        context = Ensemble.pure(self._placed("states", view.context, view.context_positions))
+        query = Ensemble.pure(self._placed("states", view.queries, view.query_positions))
+        parts, attention = [_Part(query)], []
         for number, layer in enumerate(layers, start=1):
-            state = self._settle(parts)
+            state, final = self._settle(parts), number == len(layers)
+            if self.model.update == "all" and number > 1:
+                context = Ensemble(state.weights[..., None, :, :], state.states[..., None, :, :, :])
+            if self.last and (final or self.model.update == "query"):
+                self.view = self.view.last(self.last)
+                state = _last_words(state, self.last)
             self.prefix = f"layer {number}: " if len(layers) > 1 else ""
-            weights, gram = self._attend(layer, state)
-            heads = [Ensemble(weights[..., h, :], self.values) for h in range(len(layer.heads))]
+            weights, gram = self._attend(layer, state, context)
+            heads = [_attended(weights[..., h, :], context) for h in range(len(layer.heads))]
             if self.model.aggregate == "mixed":
-                parts = self._update_mixed(layer, state, heads, last=number == len(layers))
+                parts = self._update_mixed(layer, state, heads, last=final)
             else:
                 parts = self._update_pure(layer, state, heads, gram)
-            attention.append(weights)
+            attention.append(weights[..., -self.last :, :, :] if self.last else weights)
         self.prefix = ""
         return Trace(*self._read_out(parts, candidates), attention)
 
-    def _attend(self, layer: Layer, state: Ensemble) -> tuple[Array, Array | None]:
+    def _attend(
+        self, layer: Layer, state: Ensemble, context: Ensemble
+    ) -> tuple[Array, Array | None]:
+        view = self.view
         # A mixed query's score Σ wᵢ Re⟨qᵢ|k⟩ is linear in qᵢ, so one test a key is enough.
-        query = state.average(state.states)
-        if self.model.position == "scores":
-            query = maths.encode_position(query, self.sentence.query_position)
+        query = self._placed("scores", state.average(state.states), view.query_positions)
+        keys = self._placed("scores", context.average(context.states), view.context_positions)
+        if self.model.score != "real":
+            keys = _SCORE_FACTORS[self.model.score] * keys
         pairs = [
-            (Segment(query[..., None, :], head.query), Segment(self.keys, head.key))
+            (Segment(query[..., None, :], head.query), Segment(keys, head.key))
             for head in layer.heads
         ]
         measures_gram = self.model.gram == "measured" and self.model.aggregate == "eigenvector"
         if measures_gram:
             # Mᵢⱼ = Re((1 + i)Gᵢⱼ) and Mⱼᵢ together hold both parts of the Hermitian Gᵢⱼ.
-            pairs.append((Segment(self.values), Segment((1 + 1j) * self.values)))
+            values = context.states[..., 0, :]
+            pairs.append((Segment(values), Segment((1 + 1j) * values)))
         step = "attention scores and Gram matrix" if measures_gram else "attention scores"
         scores, gram = self.engine.overlaps(self.prefix + step, pairs), None
         if measures_gram:
@@ -101,10 +112,12 @@ class _Pass:
             gram = ((1 - 1j) * turned + (1 + 1j) * turned.swapaxes(-1, -2)) / 2
 
         self._on_host("Boltzmann factors")
-        words = self.words[..., None, :]
+        words = view.visible[..., None, :]
         energies = maths.semantic_energies(join(scores, axis=-2), 2**self.model.qubits)
-        factors = maths.born_probabilities(energies, layer.beta, mask=words)
-        observed = self.engine.born(self.prefix + "attention weights", factors)
+        beta = namespace(layer.beta).asarray(layer.beta)[..., None]
+        potential = 0 if layer.potential is None else view.by_offset(layer.potential)
+        factors = maths.born_probabilities(energies, beta, mask=words, potential=potential)
+        observed = self.engine.born(self.prefix + "attention weights", view.unpadded(factors))
         return shares(observed * words, among=words), gram
 
     def _update_pure(
@@ -116,7 +129,9 @@ class _Pass:
         merged = [
             maths.centroid(h) if by_centroid else maths.top_eigenvector(h, gram=gram) for h in heads
         ]
-        segments = self._segments(layer, [each[..., None, :] for each in merged])
+        segments = self._segments(
+            layer, [self.view.unpadded(each[..., None, :]) for each in merged]
+        )
         frame = self._frame(layer)
         turns_residual = bool(frame.stages) and _has_residual(layer)
         if turns_residual:
@@ -147,6 +162,7 @@ class _Pass:
             # Nothing follows that needs amplitudes, so the NLSE can run as one gate.
             measured = self.engine.populations(self.prefix + "populations for the NLSE", segments)
             self._on_host("NLSE phases, which then run as one gate")
+            heads = [head._replace(states=self.view.unpadded(head.states)) for head in heads]
             for index, (head, populations) in enumerate(zip(heads, measured, strict=True)):
                 phases = layer.nlse.phases(head.average(populations))[..., None, :]
                 unitaries[index] = unitaries[index].then(Unitary.from_phases(phases, label="NLSE"))
@@ -170,9 +186,7 @@ class _Pass:
             results = self.engine.overlaps("output overlaps", pairs)
         readings = sum(p.ensemble.average(r) for p, r in zip(parts, results, strict=True))
         self._on_host("normalisation over the candidates")
-        if self.model.readout == "born":
-            return shares(readings), readings
-        return maths.boltzmann_weights(-readings, self.model.readout_beta), readings
+        return maths.boltzmann_weights(-self.model.logits(readings), 1), readings
 
     def _settle(self, parts: Sequence[_Part]) -> Ensemble:
         """The parts as one ensemble that the host knows, for the next layer to attend with."""
@@ -182,7 +196,16 @@ class _Pass:
             part.ensemble._replace(states=next(turned)) if part.pending.stages else part.ensemble
             for part in parts
         ]
-        return maths.mix(ensembles, [1] * len(parts))
+        weights, states = maths.mix(ensembles, [1] * len(parts))
+        if self.last:
+            weights = namespace(weights, states).broadcast_to(weights, states.shape[:-1])
+        return Ensemble(weights, states)
+
+    def _placed(self, where: Position, states: Array, positions: Array) -> Array:
+        """The states with their position phases, if this is where the model has them."""
+        if self.model.position != where:
+            return states
+        return maths.encode_position(states, positions, scale=self.model.position_scale)
 
     def _amplitudes(self, segments: Sequence[Segment]) -> list[Array]:
         label = segments[0].unitary.label or "the identity"
@@ -206,6 +229,19 @@ class _Pass:
 
     def _on_host(self, step: str) -> None:
         self.engine.steps.append(Step(self.prefix + step))
+
+
+def _attended(weights: Array, context: Ensemble) -> Ensemble:
+    """ρ = Σ αⱼ ρⱼ, over the members (..., m, k, d) of all the context's words."""
+    *leading, words, members, dimension = context.states.shape
+    if members > 1:
+        weights = weights[..., None] * context.weights
+        weights = weights.reshape(*weights.shape[:-2], words * members)
+    return Ensemble(weights, context.states.reshape(*leading, words * members, dimension))
+
+
+def _last_words(state: Ensemble, count: int) -> Ensemble:
+    return Ensemble(state.weights[..., -count:, :], state.states[..., -count:, :, :])
 
 
 def _has_residual(layer: Layer) -> bool:

@@ -13,9 +13,10 @@ from qsc.engines.measuring import Measurement
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_choice, check_memory
 from qsc.maths.unitary import AnsatzStage, PhaseStage
-from qsc.models.qsc.forward import Sentence, Trace, forward
+from qsc.models.qsc.forward import Trace, forward
 from qsc.models.qsc.model import QSC, Head, Layer
 from qsc.models.qsc.prediction import Prediction
+from qsc.models.qsc.sentence import Sentence
 from qsc.runs.task import Outcome, Task, Values
 
 MAX_CIRCUIT_QUBITS = 12

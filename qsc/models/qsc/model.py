@@ -7,8 +7,15 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from qsc.maths import IDENTITY, NLSE, Ansatz, Unitary, cubic
-from qsc.maths.arrays import Array
-from qsc.maths.checks import InputError, check_choice, check_integer, check_number, check_qubits
+from qsc.maths.arrays import Array, namespace, rounding
+from qsc.maths.checks import (
+    InputError,
+    check_choice,
+    check_integer,
+    check_number,
+    check_qubits,
+    finite_array,
+)
 
 Aggregate = Literal["mixed", "eigenvector", "centroid"]
 Gauge = Literal["centroid", "paper"]
@@ -16,6 +23,8 @@ Position = Literal["states", "scores", "none"]
 Frame = Literal["input", "value"]
 Readout = Literal["born", "boltzmann"]
 Gram = Literal["host", "measured"]
+Score = Literal["real", "imag", "both"]
+Update = Literal["query", "all"]
 
 PILOT_BETA = 5.0
 PILOT_GAMMA = 0.05
@@ -40,23 +49,31 @@ class Head(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Attention at inverse temperature `beta`, then U_V, U_ff, the NLSE and the residual."""
+    """Attention at inverse temperature `beta`, then U_V, U_ff, the NLSE and the residual.
+
+    `beta` is one number, or one a head. `potential` (heads, 2R + 1) is added on the host to the
+    log-weight of a word at each offset from −R to R from the query. Farther words count as ±R.
+    """
 
     heads: Sequence[Head] = (Head(),)
     _: KW_ONLY
-    beta: float = PILOT_BETA
+    beta: float | Array = PILOT_BETA
     residual: float = PILOT_RESIDUAL
     nlse: NLSE = field(default_factory=lambda: NLSE(cubic(PILOT_GAMMA)))
+    potential: Array | None = None
 
     def __post_init__(self) -> None:
         check_integer("The number of heads", len(self.heads), 1)
-        check_number("beta", self.beta)
+        _check_numbers("beta", self.beta, len(self.heads))
         check_number("residual", self.residual, 0, 1)
+        shape = (len(self.heads), 1) if self.potential is None else self.potential.shape
+        if shape[:-1] != (len(self.heads),) or shape[-1] % 2 == 0:
+            raise InputError(f"potential must have shape (heads, 2R + 1); got {shape}.")
 
 
 @dataclass(frozen=True, eq=False)
 class QSC:
-    """A Quantum Semantic Circuit. Only the query changes from layer to layer.
+    """A Quantum Semantic Circuit.
 
     - `aggregate`: carry ρ itself (`mixed`), its top `eigenvector`, or the `centroid`.
     - `gauge`: the eigenvector's phase. `paper` serves the reproduction only.
@@ -64,6 +81,12 @@ class QSC:
     - `frame`: in the `value` frame, U_V also acts on the residual and on the candidates.
     - `readout`: `born` (the POVM), or `boltzmann`, a softmax of `readout_beta`·Re⟨w|ψ⟩.
     - `gram`: the `host` computes the values' Gram matrix, or it is `measured` in m² circuits.
+    - `score`: the `real` part of ⟨q|k⟩, the `imag` part, or the sum of `both`.
+    - `update`: a layer changes the `query` alone, or `all` words, which then see themselves too.
+    - `causal`: a word sees no later word.
+    - `position_scale`: a factor on the position phases, or one for each amplitude.
+    - `readout_bias`: a log-weight for each candidate, which the host adds.
+    - `readout_floor`: what the host adds to each fidelity, as white noise would.
 
     >>> QSC.random(Ansatz(4, rotations="ry+rz"), layers=2, seed=1).settings()["angles"]
     128
@@ -79,6 +102,12 @@ class QSC:
     readout: Readout = "born"
     readout_beta: float = PILOT_BETA
     gram: Gram = "host"
+    score: Score = "real"
+    update: Update = "query"
+    causal: bool = False
+    position_scale: float | Array = 1.0
+    readout_bias: Array | None = None
+    readout_floor: float = 0.0
 
     def __post_init__(self) -> None:
         check_qubits(self.qubits)
@@ -90,6 +119,10 @@ class QSC:
         check_choice("readout", self.readout, get_args(Readout))
         check_number("readout_beta", self.readout_beta)
         check_choice("gram", self.gram, get_args(Gram))
+        check_choice("score", self.score, get_args(Score))
+        check_choice("update", self.update, get_args(Update))
+        _check_numbers("position_scale", self.position_scale, 2**self.qubits)
+        check_number("readout_floor", self.readout_floor, 0, 1)
         for unitary in (unitary for head in self.heads for unitary in head):
             unitary.check_register(2**self.qubits)
         if self.frame == "value" and len(self.heads) > len(self.layers):
@@ -129,16 +162,34 @@ class QSC:
         """The heads of all layers."""
         return [head for layer in self.layers for head in layer.heads]
 
+    def logits(self, readings: Array) -> Array:
+        """Log-probabilities, up to a constant, from the candidates' readings (..., K)."""
+        bias = 0 if self.readout_bias is None else self.readout_bias
+        if self.readout == "boltzmann":
+            return self.readout_beta * readings + bias
+        xp = namespace(readings)
+        # Read-out mitigation can overshoot, and fidelities that all vanish must come out equal.
+        return xp.log(xp.maximum(readings + self.readout_floor, rounding(readings) ** 2.5)) + bias
+
     def settings(self) -> dict[str, Any]:
-        """A summary in plain data. A value that differs between layers is a list."""
+        """A summary in plain data. A value that differs between layers or heads is a list."""
         by_layer: dict[str, list[float]] = {
             "heads": [len(layer.heads) for layer in self.layers],
-            "beta": [float(layer.beta) for layer in self.layers],
+            "beta": [float(beta) for layer in self.layers for beta in np.ravel(layer.beta)],
             "residual": [float(layer.residual) for layer in self.layers],
         }
         stages = (stage for head in self.heads for unitary in head for stage in unitary.stages)
         return (
-            vars(self)
+            {name: value for name, value in vars(self).items() if not isinstance(value, np.ndarray)}
             | {"layers": len(self.layers), "angles": sum(stage.angles.size for stage in stages)}
             | {name: each[0] if len(set(each)) == 1 else each for name, each in by_layer.items()}
         )
+
+
+def _check_numbers(name: str, value: float | Array, count: int) -> None:
+    if not getattr(value, "ndim", 0):
+        return check_number(name, value)
+    if np.shape(value) != (count,):
+        raise InputError(f"{name} must be one number, or {count}; got shape {np.shape(value)}.")
+    if namespace(value) is np:
+        finite_array(name, value, real=True)
