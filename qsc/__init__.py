@@ -1,7 +1,7 @@
 """Quantum language models on Qiskit.
 
-`pilot`, `validate`, `predict` and `draw` are the commands of the same names. Everything is
-imported on first use, so `import qsc` is quick and changes no global setting.
+Each command is a function of the same name, such as `pilot`, `train` or `predict`. Everything
+is imported on first use, so `import qsc` is quick and changes no global setting.
 """
 
 import importlib
@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from qsc.backends import JobError as JobError
     from qsc.data import load_vectors as load_vectors
+    from qsc.data.datasets import Dataset as Dataset
     from qsc.maths import InputError as InputError
     from qsc.models.qsc.forward import forward as forward
     from qsc.models.qsc.model import QSC as QSC
@@ -23,23 +24,54 @@ if TYPE_CHECKING:
     from qsc.models.qsc.prediction import Prediction as Prediction
     from qsc.models.qsc.sentence import Sentence as Sentence
     from qsc.models.qsc.validation import validate as validate
+    from qsc.models.text.estimators import QSCClassifier as QSCClassifier
+    from qsc.models.text.estimators import QSCDisambiguator as QSCDisambiguator
+    from qsc.models.text.estimators import QSCLanguageModel as QSCLanguageModel
+    from qsc.models.text.evaluating import evaluate as evaluate
+    from qsc.models.text.finetuning import finetune as finetune
+    from qsc.models.text.fitting import train as train
+    from qsc.models.text.sampling import sample as sample
+    from qsc.models.text.sweeping import sweep as sweep
+    from qsc.models.text.trained import TrainedModel as TrainedModel
+    from qsc.models.text.trained import load_model as load_model
     from qsc.plots import draw as draw
 
-_SUBPACKAGES = ("backends", "circuits", "data", "engines", "maths", "models", "plots", "runs")
+_SUBPACKAGES = (
+    "backends",
+    "circuits",
+    "data",
+    "engines",
+    "maths",
+    "models",
+    "plots",
+    "runs",
+    "training",
+)
 _HOMES = {
+    "Dataset": "data.datasets",
     "Head": "models.qsc.model",
     "InputError": "maths",
     "JobError": "backends",
     "Layer": "models.qsc.model",
     "Prediction": "models.qsc.prediction",
     "QSC": "models.qsc.model",
+    "QSCClassifier": "models.text.estimators",
+    "QSCDisambiguator": "models.text.estimators",
+    "QSCLanguageModel": "models.text.estimators",
     "Sentence": "models.qsc.sentence",
+    "TrainedModel": "models.text.trained",
     "draw": "plots",
+    "evaluate": "models.text.evaluating",
+    "finetune": "models.text.finetuning",
     "forward": "models.qsc.forward",
+    "load_model": "models.text.trained",
     "load_vectors": "data",
     "pilot": "models.qsc.pilot",
     "pilot_vectors": "models.qsc.pilot",
     "predict": "models.qsc.predicting",
+    "sample": "models.text.sampling",
+    "sweep": "models.text.sweeping",
+    "train": "models.text.fitting",
     "validate": "models.qsc.validation",
 }
 

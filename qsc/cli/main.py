@@ -9,14 +9,24 @@ import typer
 import qsc
 from qsc.cli import runs
 from qsc.cli.draw import draw
+from qsc.cli.evaluate import evaluate
+from qsc.cli.finetune import finetune
 from qsc.cli.pilot import PilotCommand, pilot
 from qsc.cli.predict import predict
+from qsc.cli.sample import sample
+from qsc.cli.sweep import sweep
+from qsc.cli.train import train
 from qsc.cli.validate import validate
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command(cls=PilotCommand)(pilot)
 app.command()(validate)
 app.command()(predict)
+app.command()(train)
+app.command()(evaluate)
+app.command()(sample)
+app.command()(finetune)
+app.command()(sweep)
 app.command()(draw)
 app.add_typer(runs.app, name="runs")
 

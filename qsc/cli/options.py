@@ -2,15 +2,32 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import Field, fields
 from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
+from qsc.models.text.settings import DEFAULT_VECTORS, Settings, setting_kind
+
+_DATA = "The data"
 _WHERE = "Where it runs"
 _DEVICE = "On ibm and on fake devices"
 
-Gamma = Annotated[float, Option(help="The NLSE's coupling γ. With 0 the layer is linear.")]
-Beta = Annotated[float, Option(help="Attention's inverse temperature β.")]
+GAMMA = "The NLSE's coupling γ. With 0 the layer is linear."
+BETA = "Attention's inverse temperature β."
+
+Gamma = Annotated[float, Option(help=GAMMA)]
+Beta = Annotated[float, Option(help=BETA)]
+Model = Annotated[str, Argument(metavar="FILE", help="A trained model.")]
+Data = Annotated[
+    str,
+    Argument(help="A CSV, TSV, JSON Lines, xlsx or text file, a folder of splits, or bank-river."),
+]
+TaskName = Annotated[
+    Literal["wsd", "classify", "lm"],
+    Option(help="Word senses, classes of texts, or the next word."),
+]
+Out = Annotated[str, Option(metavar="FILE", help="Where to save the model.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Backend = Annotated[
     str,
@@ -63,14 +80,51 @@ _RUN_OPTIONS = {
 }
 
 
-def runs_circuits(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the shared options, which reach it through its `**run`."""
-    signature = inspect.signature(command)
-    *own, _ = signature.parameters.values()
-    shared = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _RUN_OPTIONS.items()
-    ]
-    command.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
-    command.__annotations__ |= _RUN_OPTIONS
-    return command
+_COLUMN_OPTIONS = {
+    "text_column": _option(str, _DATA, "The texts' column, by name or number.", metavar="NAME"),
+    "label_column": _option(str, _DATA, "The labels' column, by name or number.", metavar="NAME"),
+    "target": _option(str, _DATA, "The ambiguous word, where no column names it.", metavar="WORD"),
+}
+
+
+def _setting_option(setting: Field[Any]) -> Any:
+    about = setting.metadata
+    shown = {task: str(value).lower() for task, value in about["defaults"].items()}
+    by_task = ", ".join(f"{task} {value}" for task, value in shown.items())
+    default = shown["wsd"] if len(set(shown.values())) == 1 else by_task
+    return _option(setting_kind(setting.name), about["panel"], about["help"], show_default=default)
+
+
+_TRAINING_OPTIONS = {
+    "vectors": _option(
+        str,
+        "The model",
+        "Pretrained word vectors, or none to learn embeddings from scratch.",
+        metavar="FILE|hf:NAME",
+        show_default=f"{DEFAULT_VECTORS}; for lm, none",
+    )
+} | {setting.name: _setting_option(setting) for setting in fields(Settings)}
+
+Command = Callable[..., None]
+
+
+def _adding(options: dict[str, Any]) -> Callable[[Command], Command]:
+    """Give a command shared options, which reach it through its `**` parameter."""
+
+    def decorate(command: Command) -> Command:
+        signature, kind = inspect.signature(command), inspect.Parameter
+        own = [each for each in signature.parameters.values() if each.kind != kind.VAR_KEYWORD]
+        shared = [
+            kind(name, kind.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in options.items()
+        ]
+        command.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+        command.__annotations__ |= options
+        return command
+
+    return decorate
+
+
+runs_circuits = _adding(_RUN_OPTIONS)
+reads_columns = _adding(_COLUMN_OPTIONS)
+trains = _adding(_TRAINING_OPTIONS)

@@ -13,15 +13,22 @@ from qsc.cli.output import show, working
 def predict(
     text: Annotated[str, Argument(help="The sentence, in quotes.")],
     vectors: Annotated[
-        str,
+        str | None,
         Option(
             metavar="FILE|hf:NAME",
-            help="GloVe, word2vec or fastText vectors, gzipped or not, or a hub model.",
+            help="For the untrained model: GloVe, word2vec or fastText vectors, or a hub model.",
         ),
-    ],
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="FILE", help="A trained model, in place of --vectors.")
+    ] = None,
     target: Annotated[
         str | None,
-        Option(metavar="WORD", help="The word to interpret.", show_default="the last word"),
+        Option(
+            metavar="WORD",
+            help="The word to interpret.",
+            show_default="the trained one, or the last",
+        ),
     ] = None,
     candidates: Annotated[
         str | None,
@@ -42,18 +49,19 @@ def predict(
         Literal["states", "scores", "none"] | None,
         Option(help="What position phases act on.", show_default="scores"),
     ] = None,
-    gamma: options.Gamma = 0.05,
-    beta: options.Beta = 5.0,
+    gamma: Annotated[float | None, Option(help=options.GAMMA, show_default="0.05")] = None,
+    beta: Annotated[float | None, Option(help=options.BETA, show_default="5")] = None,
     backend: options.Backend = "exact",
     measurement: options.Measurement = "fidelity",
     as_json: options.Json = False,
     **run: Any,
 ) -> None:
-    """Run the untrained QSC on your own sentence and word vectors."""
+    """Run a trained model on your own sentence, or the untrained QSC with word vectors."""
     with working() as confirm:
         result = qsc.predict(
             text,
             vectors=vectors,
+            model=model,
             target=target,
             candidates=candidates,
             qubits=qubits,

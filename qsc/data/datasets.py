@@ -11,15 +11,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
 
+import numpy as np
+
 from qsc.data.columns import Columns
+from qsc.data.model_files import fingerprint
 from qsc.data.tables import TABLE_SUFFIXES, read_lines, read_table, read_text
 from qsc.data.targets import holds_word, locate_in_rows, locate_targets
+from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_choice
 
 __all__ = [
     "Dataset",
     "Split",
     "TaskName",
+    "class_indexes",
     "has_split",
     "label_key",
     "load_dataset",
@@ -68,6 +73,28 @@ class Dataset:
             targets=None if self.targets is None else [self.targets[row] for row in rows],
         )
 
+    def split(self, share: float, *, seed: int) -> tuple["Dataset", "Dataset"]:
+        """The rest, and that share of each class. Texts without labels give up their end.
+
+        Every class keeps a text in the rest. Copies of one text stay together.
+        """
+        if self.labels is None:
+            cut = max(1, len(self) - round(share * len(self)))
+            return self.take(range(cut)), self.take(range(cut, len(self)))
+        groups: defaultdict[str, list[str]] = defaultdict(list)
+        for text, label in dict(zip(self.texts, self.labels, strict=True)).items():
+            groups[label].append(text)
+        rng, held = np.random.default_rng(seed), set()
+        for texts in groups.values():
+            count = min(round(share * len(texts)), len(texts) - 1)
+            held |= {texts[index] for index in rng.permutation(len(texts))[:count]}
+        marks = np.array([text in held for text in self.texts])
+        return self.take(np.flatnonzero(~marks).tolist()), self.take(np.flatnonzero(marks).tolist())
+
+    def fingerprint(self) -> str:
+        targets = None if self.targets is None else list(map(int, self.targets))
+        return fingerprint(list(self.texts), list(self.labels or ()), targets)
+
 
 def load_dataset(
     source: str | PathLike[str],
@@ -77,8 +104,11 @@ def load_dataset(
     text_column: str | None = None,
     label_column: str | None = None,
     target: str | None = None,
+    usual: Sequence[str] = (),
 ) -> Dataset:
     """Read a file, one split of a folder, or "bank-river". A file is read whole, for any split.
+
+    `usual` are the target words to look for in rows that name none.
 
     >>> data = load_dataset("bank-river", task="wsd", split="test")
     >>> len(data), sorted(set(data.labels))
@@ -102,7 +132,7 @@ def load_dataset(
         columns = Columns(table, task=task, text_column=text_column, label_column=label_column)
         if columns.named("split"):
             columns.notes.append("The split column is not used: a single file is read whole.")
-        return replace(_from_columns(columns, task, target), source=str(source))
+        return replace(_from_columns(columns, task, target, usual), source=str(source))
 
 
 def has_split(source: str | PathLike[str], split: Split) -> bool:
@@ -123,6 +153,22 @@ def label_key(label: str) -> str:
     """
     key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     return _without_decimals(key.removesuffix(".") or key)
+
+
+def class_indexes(data: Dataset, classes: Sequence[str]) -> Array:
+    """Each label's place among the classes, however it is spelt; or `len(classes)` for none."""
+    places = {label_key(name): place for place, name in enumerate(classes)}
+    places |= {name: place for place, name in enumerate(classes)}
+    found = {
+        label: places.get(label, places.get(label_key(label), len(classes)))
+        for label in set(data.labels or ())
+    }
+    if all(place == len(classes) for place in found.values()):
+        raise InputError(
+            f"No label of {data.source} ({', '.join(sorted(found)[:5])}) is a class of the model "
+            f"({', '.join(classes[:10])})."
+        )
+    return np.array([found[label] for label in data.labels or ()])
 
 
 @contextmanager
@@ -223,13 +269,15 @@ def _read_classes(file: Path) -> dict[str, str]:
             raise InputError('it must be JSON such as {"0": "money", "1": "river"}') from None
 
 
-def _from_columns(columns: Columns, task: TaskName, target: str | None) -> Dataset:
+def _from_columns(
+    columns: Columns, task: TaskName, target: str | None, usual: Sequence[str] = ()
+) -> Dataset:
     texts, labels, targets = columns.values(columns.text, "text"), None, None
     if columns.label is not None:
         labels = _merge_spellings(columns.values(columns.label, "label"), columns.notes)
         _note_lone_labels(columns, labels)
     if task == "wsd":
-        targets = _find_targets(columns, texts, target)
+        targets = _find_targets(columns, texts, target, usual)
     return Dataset(texts, labels, targets, notes=columns.notes)
 
 
@@ -261,14 +309,16 @@ def _without_decimals(value: str) -> str:
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(value)) else value
 
 
-def _find_targets(columns: Columns, texts: Sequence[str], target: str | None) -> list[int]:
+def _find_targets(
+    columns: Columns, texts: Sequence[str], target: str | None, usual: Sequence[str]
+) -> list[int]:
     rows, cells = [row.number for row in columns.rows], columns.target_cells()
     if target is not None:
         if any(cells):
             columns.notes.append(f"The target is {target!r}; the target column is not used.")
         return locate_in_rows(rows, texts, target)
     wanted = [_wanted(*each) for each in zip(rows, texts, cells, strict=True)]
-    targets = locate_in_rows(rows, texts, wanted)
+    targets = locate_in_rows(rows, texts, wanted, usual)
     if not all(isinstance(each, str) for each in wanted):
         # This also shows up indexes that count from 1.
         words = Counter(text.split()[index] for text, index in zip(texts, targets, strict=True))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,12 @@ _TABLE_NAMES = (
 class TokenVectors(WordVectors):
     """A word's vector is the mean of its tokens' vectors. The model's layers never run."""
 
-    def __init__(self, tokenizer: Any, matrix: Array, *, source: str) -> None:
+    def __init__(self, definition: str, matrix: Array, *, source: str) -> None:
+        """`definition` is the text of a tokenizer.json."""
+        self.definition = definition
+        tokenizer = self._tokenizer
         tokens = [tokenizer.id_to_token(row) or "" for row in range(len(matrix))]
         super().__init__(tokens, matrix, source=source)
-        self._tokenizer = tokenizer
         self._special = {row for row, token in tokenizer.added_tokens.items() if token.special}
 
     def find(self, word: str) -> Array | None:
@@ -54,6 +57,10 @@ class TokenVectors(WordVectors):
         }
         return list(rows), self.matrix[list(rows.values())]
 
+    @property
+    def _tokenizer(self) -> Any:
+        return _compiled(self.definition)
+
     def _encode(self, word: str) -> list[int]:
         if re.search("[\ud800-\udfff]", word):  # bytes of an argument that were not UTF-8
             return []
@@ -66,11 +73,11 @@ class TokenVectors(WordVectors):
 
 def load_hub_vectors(name: str) -> TokenVectors:
     """`name` is a model on the Hub, or a folder with tokenizer.json and safetensors weights."""
-    tokenizers = require("tokenizers", extra="hub")
     safetensors = require("safetensors", extra="hub")
     require("ml_dtypes", extra="hub")  # teaches NumPy bfloat16
     try:
-        tokenizer = tokenizers.Tokenizer.from_file(str(_fetch(name, "tokenizer.json"))).compile()
+        definition = _fetch(name, "tokenizer.json").read_text(encoding="utf-8")
+        _compiled(definition)
         with safetensors.safe_open(_weights_file(name), framework="np") as tensors:
             matrix = tensors.get_tensor(_table_name(tensors.keys()))
     except (OSError, ValueError, safetensors.SafetensorError) as error:
@@ -78,7 +85,13 @@ def load_hub_vectors(name: str) -> TokenVectors:
             f"Cannot load hf:{name}. Check the name and your connection; the model needs a "
             f"tokenizer.json and safetensors weights. The cause: {str(error).splitlines()[0]}"
         ) from None
-    return TokenVectors(tokenizer, matrix.astype(np.float32, copy=False), source=f"hf:{name}")
+    return TokenVectors(definition, matrix.astype(np.float32, copy=False), source=f"hf:{name}")
+
+
+@lru_cache(maxsize=4)
+def _compiled(definition: str) -> Any:
+    """Kept apart from the vectors, so that they can be copied and sent to other processes."""
+    return require("tokenizers", extra="hub").Tokenizer.from_str(definition).compile()
 
 
 def _weights_file(name: str) -> Path:

@@ -1,8 +1,10 @@
 """A vocabulary of word vectors, and looking words up in it."""
 
+import copy
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,6 +73,16 @@ class WordVectors:
             return self.words, self.matrix
         rows = sorted(self._rows.values())
         return [self.words[row] for row in rows], self.matrix[rows]
+
+    def with_matrix(self, matrix: Array) -> Self:
+        """The same words, looked up in the same way, with other vectors."""
+        other = copy.copy(self)
+        other.matrix = matrix
+        vars(other).pop("mean", None)
+        return other
+
+    def __sklearn_clone__(self) -> Self:
+        return self  # nothing changes them, and they can be large
 
     def __repr__(self) -> str:
         return f"<{len(self.words):,} vectors of {self.dimension} numbers from {self.source}>"

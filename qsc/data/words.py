@@ -1,9 +1,12 @@
 """Cutting a text into words."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 
-from qsc.data.vectors import WordVectors
+from qsc.data.vectors import WordVectors, fold
 
 
 def split_words(text: str, vectors: WordVectors) -> list[str]:
@@ -28,6 +31,30 @@ def split_words(text: str, vectors: WordVectors) -> list[str]:
         else:
             words += pieces if any(vectors.find(p) is not None for p in pieces) else [bare]
     return words
+
+
+@lru_cache(maxsize=2**16)
+def cut(chunk: str) -> tuple[str, ...]:
+    """Text without spaces as lower-case words and marks, which is how trained models read.
+
+    >>> cut("(Don't!)"), cut("river-bank"), cut("3.14...")
+    (('(', "don't", '!', ')'), ('river', '-', 'bank'), ('3.14', '.'))
+    """
+    pieces: list[str] = []
+    chunk = fold(chunk.replace("\ufeff", "").replace("\u200b", ""))
+    inside = {found.start() for found in re.finditer(r"(?<=\w)'(?=\w)|(?<=\d)[.,](?=\d)", chunk)}
+    runs = groupby(enumerate(chunk), key=lambda at: _is_punctuation(at[1]) and at[0] not in inside)
+    for is_marks, run in runs:
+        text = "".join(character for _, character in run)
+        pieces += dict.fromkeys(text) if is_marks else [text]
+    return tuple(pieces)
+
+
+def is_tokenized(texts: Sequence[str]) -> bool:
+    """Whether spaces already set the punctuation apart, so that "mr." and "n't" are words."""
+    commas = sum(bool(re.search(r"\w[,;!?](\s|$)", text)) for text in texts)
+    stops = sum(bool(re.search(r"\w\.\W*$", text)) for text in texts)
+    return commas <= 0.01 * len(texts) and stops <= 0.1 * len(texts)
 
 
 def _is_punctuation(character: str) -> bool:

@@ -34,10 +34,13 @@ class ShotNoise:
         first, second = np.triu_indices(errors.shape[-1], k=1)
         return ShotNoise(errors[..., first] - errors[..., second])
 
+    def resolved(self, probabilities: Array) -> Array:
+        """For each row (..., K): False where the interval of the top two's difference holds 0."""
+        lead = np.diff(np.sort(probabilities)[..., -2:])
+        return np.all(lead > self.of_differences(probabilities, 2).margins + _TIE, axis=-1)
+
     def resolves(self, probabilities: Array) -> bool:
-        """False where the interval of the top two's difference holds 0."""
-        lead = np.diff(np.sort(probabilities)[-2:])
-        return bool(np.all(lead > self.of_differences(probabilities, 2).margins + _TIE))
+        return bool(self.resolved(probabilities))
 
 
 def model_shot_noise(

@@ -1,14 +1,14 @@
 """Hardware-efficient ansätze (eq. 18): the one description, and its action on arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from qsc.maths.arrays import Array, namespace
+from qsc.maths.arrays import Array, namespace, product, scaled
 from qsc.maths.checks import InputError, check_choice, check_integer, check_qubits
 
 Rotations = Literal["ry", "ry+rz"]
@@ -109,6 +109,41 @@ def apply_gates(gates: Iterable[Gate], angles: Array, states: Array) -> Array:
                 odd = first if name == "rz" else first ^ last
                 states = states * xp.where(odd, xp.exp(1j * half), xp.exp(-1j * half))
     return states
+
+
+def ansatz_matrices(ansatz: Ansatz, angles: Array) -> Array:
+    """Uᵀ for each row of angles: (..., size) to (..., d, d), so that U|ψ⟩ is `states @ matrix`.
+
+    It takes a few large operations a layer, where `apply_gates` takes several a gate.
+    """
+    xp, qubits = namespace(angles), range(ansatz.qubits)
+    axes = [Gate(axis, (0,), slot) for slot, axis in enumerate(ansatz.rotations.split("+"))]
+    slots = np.array([[gate.slot for gate in ansatz.gates if gate.qubits == (q,)] for q in qubits])
+    turns = angles[..., slots.reshape(ansatz.qubits, ansatz.depth, 1, len(axes))]
+    singles = apply_gates(axes, turns, xp.eye(2, dtype=angles.dtype))
+    layers = _kronecker([singles[..., qubit, :, :, :] for qubit in reversed(qubits)])
+
+    links = [gate for gate in ansatz.gates if len(gate.qubits) == 2]
+    links = [links[layer :: len(ansatz.edges)] for layer in range(len(ansatz.edges))]
+    first, dimension = [each[0] for each in links if each], 2**ansatz.qubits
+    later = layers[..., 1:, :, :]
+    if first and ansatz.entangler == "rzz":
+        couplings = angles[..., np.array([[gate.slot for gate in each] for each in links]).T]
+        numbered = [gate._replace(slot=slot) for slot, gate in enumerate(first)]
+        later = apply_gates(numbered, couplings, xp.ones(dimension))[..., None] * later
+    elif first:  # CX and CZ only move amplitudes and change their signs
+        fixed = apply_gates(first, None, np.eye(dimension, dtype=angles.dtype))
+        later = scaled(later[..., np.abs(fixed).argmax(axis=1), :], fixed.sum(axis=1)[:, None])
+    others = (later[..., layer, :, :] for layer in range(ansatz.depth - 1))
+    return reduce(product, others, layers[..., 0, :, :])
+
+
+def _kronecker(factors: Sequence[Array]) -> Array:
+    if len(factors) == 1:
+        return factors[0]
+    a, b = _kronecker(factors[: len(factors) // 2]), _kronecker(factors[len(factors) // 2 :])
+    blocks = a[..., :, None, :, None] * b[..., None, :, None, :]
+    return blocks.reshape(*a.shape[:-2], a.shape[-1] * b.shape[-1], -1)
 
 
 def ansatz_embedding(ansatz: Ansatz, angles: Array) -> Array:

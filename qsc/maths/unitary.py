@@ -90,7 +90,7 @@ class Unitary:
     def check_register(self, dimension: int) -> None:
         """Refuse states of another size than the stages act on."""
         for stage in self.stages:
-            ansatz = isinstance(stage, AnsatzStage) and stage.ansatz
+            ansatz = getattr(stage, "ansatz", None)
             size = 2**ansatz.qubits if ansatz else stage.angles.shape[-1]
             if size != dimension:
                 raise InputError(

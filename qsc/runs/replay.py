@@ -24,6 +24,8 @@ _REPORTED_OPTIONS = ("mitigation", "packing", "dynamical_decoupling", "twirling"
 
 # Models build on runs, so their tasks are named here and imported only to open a stored one.
 _TASKS = {
+    "evaluate": "qsc.models.text.evaluating.EvaluateTask",
+    "finetune": "qsc.models.text.finetuning.FinetuneTask",
     "pilot": "qsc.models.qsc.pilot.PilotTask",
     "predict": "qsc.models.qsc.inference.PredictTask",
     "validate": "qsc.models.qsc.validation.ValidationTask",

@@ -1,7 +1,6 @@
 """The run store: one versioned SQLite file. Every write is committed before the call returns."""
 
 import json
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import platformdirs
 
 from qsc.backends.jobs import DeviceJob, Pub
+from qsc.data.files import home
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
 from qsc.runs import codec
@@ -90,8 +89,7 @@ class Attempt:
 class Store:
     def __init__(self, folder: Path | None = None, *, read_only: bool = False) -> None:
         """The default folder is `QSC_HOME`, or else the platform's folder for data."""
-        home = os.environ.get("QSC_HOME") or platformdirs.user_data_dir("qsc", appauthor=False)
-        self.folder = Path(folder or home).expanduser().resolve()
+        self.folder = Path(folder or home()).expanduser().resolve()
         self._uri = f"{(self.folder / FILE_NAME).as_uri()}?mode={'ro' if read_only else 'rwc'}"
         with self._open(create=not read_only) as database:
             version = database.execute("PRAGMA user_version").fetchone()[0]

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from qsc.engines import Engine, ExactEngine, Round, Step
+from qsc.engines import Cost, Engine, ExactEngine, Round, Step
 from qsc.engines.circuit import RoundsEngine
 from qsc.engines.intervals import ShotNoise, model_shot_noise
 from qsc.engines.measuring import Measurement
@@ -69,6 +69,25 @@ class Venue:
     seed: int | None = None
     run_id: str | None = None
     options: Mapping[str, Any] | None = None
+
+    def summary(self, rounds: Sequence[Round]) -> str:
+        """Where the circuits ran, and what they cost."""
+        if self.description is None:
+            return "Every step ran on the host, on arrays. No circuit was run."
+        cost = Cost.of(rounds)
+        sampled = f"{cost.shots:,} shots in all (seed {self.seed})"
+        lines = [
+            f"Ran on {self.description}.",
+            f"{cost.circuits:,} circuits in {len(rounds)} rounds, "
+            f"with {sampled if cost.shots else 'exact probabilities'}.",
+            f"The largest has {cost.max_two_qubit_gates:,} two-qubit gates.",
+        ]
+        if self.run_id:
+            time = "took" if self.name.startswith("ibm:") else "would take"
+            lines.append(
+                f"Stored as run {self.run_id}. The device {time} {cost.qpu_seconds:,.0f} s."
+            )
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True, eq=False)

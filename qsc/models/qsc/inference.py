@@ -20,6 +20,12 @@ from qsc.models.qsc.sentence import Sentence
 from qsc.runs.task import Outcome, Task, Values
 
 MAX_CIRCUIT_QUBITS = 12
+MAX_VOCABULARY_ON_CIRCUITS = 64
+MODEL_TYPES = (
+    Sentence, QSC, Layer, Head, maths.Unitary, AnsatzStage, PhaseStage, maths.Ansatz,
+    maths.NLSE, maths.Polynomial, maths.Saturable,
+    maths.DiagonalHamiltonian, maths.PauliHamiltonian, maths.DenseHamiltonian,
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +65,7 @@ class PredictTask(Task):
     projection: Mapping[str, float] | None = None
 
     command = "predict"
-    stored_types = (
-        Question, Sentence, QSC, Layer, Head, maths.Unitary, AnsatzStage, PhaseStage, maths.Ansatz,
-        maths.NLSE, maths.Polynomial, maths.Saturable,
-        maths.DiagonalHamiltonian, maths.PauliHamiltonian, maths.DenseHamiltonian,
-    )  # fmt: skip
+    stored_types = (Question, *MODEL_TYPES)
 
     def __post_init__(self) -> None:
         check_choice("measurement", self.measurement, get_args(Measurement))
@@ -75,12 +77,18 @@ class PredictTask(Task):
     @property
     def working_bytes(self) -> int:
         question = self.question
-        return _working_bytes(self.model, len(question.context_words), len(question.candidates))
+        return working_bytes(self.model, len(question.context_words), len(question.candidates))
+
+    @property
+    def _attended(self) -> list[str]:
+        """Under a mask, the query is one of the words."""
+        masked = self.model.update == "all" or self.model.causal
+        return [*self.question.context_words, *[self.settings["target"]] * masked]
 
     def run(self, engine: Engine) -> Values:
         sentence = Sentence(*(array[None] for array in self.question.sentence))
         trace = forward(self.model, engine, sentence, self.question.candidates)
-        words = self.question.context_words
+        words = self._attended
         slots = {word: slot for slot, word in enumerate(dict.fromkeys(words))}
         weights = trace.attention[-1].mean(axis=-2)
         by_word = np.zeros((len(weights), len(slots)))
@@ -93,7 +101,7 @@ class PredictTask(Task):
         values, noise = outcome.values, outcome.noise
         probabilities, readings = values["probabilities"], values["readings"]
         answers = self.question.candidate_words
-        attended = list(dict.fromkeys(self.question.context_words))
+        attended = list(dict.fromkeys(self._attended))
         layers = [values[f"layer {number}"] for number in range(len(self.model.layers))]
         notes = list(self.notes)
         if self.model.readout == "born" and readings.max() < 1e-18:
@@ -123,7 +131,9 @@ class PredictTask(Task):
         )
 
 
-def check_size(model: QSC, execution: Execution, *, words: int, candidates: int) -> None:
+def check_size(
+    model: QSC, execution: Execution, *, words: int, candidates: int, sentences: int = 1
+) -> None:
     """Refuse a run that is too large, before anything is allocated for it."""
     if execution.backend and model.qubits > MAX_CIRCUIT_QUBITS:
         raise InputError(
@@ -131,18 +141,38 @@ def check_size(model: QSC, execution: Execution, *, words: int, candidates: int)
             "Preparing one word takes 2^qubits gates. Use fewer qubits, or the exact backend."
         )
     check_memory(
-        f"A register of {model.qubits} qubits for {words:,} words and {candidates:,} candidates",
-        _working_bytes(model, words, candidates) + 24 * candidates * 2**model.qubits,
+        f"A register of {model.qubits} qubits for {sentences * words:,} words and {candidates:,} candidates",
+        sentences * working_bytes(model, words, candidates) + 24 * candidates * 2**model.qubits,
         fix="Use fewer qubits or candidates.",
     )
+
+
+def check_vocabulary(size: int, execution: Execution) -> None:
+    """For a run whose candidates were not named."""
+    if execution.backend and size > MAX_VOCABULARY_ON_CIRCUITS:
+        raise InputError(
+            f"The vocabulary has {size:,} words, and each would take its own circuits. "
+            f"Above {MAX_VOCABULARY_ON_CIRCUITS}, name the few you care about with --candidates."
+        )
+
+
+def listed_names(candidates: Sequence[str] | str) -> list[str]:
+    listed = candidates.split(",") if isinstance(candidates, str) else candidates
+    if not (names := [name for name in map(str.strip, listed) if name]):
+        raise InputError("candidates is empty. Name some, as in money,river.")
+    return names
 
 
 def _by_word(words: Sequence[str], values: Array) -> dict[str, Any]:
     return dict(zip(words, values.tolist(), strict=True))
 
 
-def _working_bytes(model: QSC, words: int, candidates: int) -> int:
+def working_bytes(model: QSC, words: int, candidates: int) -> int:
     """A generous guess at one pass's arrays: a few complex copies of every state it carries."""
+    queries = words if model.update == "all" and len(model.layers) > 1 else 1
     carried = words * len(model.heads) if model.aggregate == "mixed" else 1
+    if queries > 1:  # every layer's mixtures are then made of the last one's
+        carried **= len(model.layers) - 1
     gram = words**2 if model.gram == "measured" else 0
-    return 128 * (2**model.qubits * (words + carried + 1) + gram) + 48 * carried * candidates
+    each = 2**model.qubits * (words + carried + 1) + gram
+    return 128 * queries * each + 48 * carried * candidates

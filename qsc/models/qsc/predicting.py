@@ -1,7 +1,7 @@
 """`qsc.predict`: the QSC on a user's own sentence and word vectors."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -13,12 +13,19 @@ from qsc.engines.measuring import Measurement
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
 from qsc.models.qsc.embedding import default_qubits, embed
-from qsc.models.qsc.inference import PredictTask, Question, check_size
+from qsc.models.qsc.inference import (
+    PredictTask,
+    Question,
+    check_size,
+    check_vocabulary,
+    listed_names,
+)
 from qsc.models.qsc.model import PILOT_GAMMA, QSC, Aggregate, Position
 from qsc.models.qsc.untrained import pilot_model
 from qsc.runs.execute import Confirm, RunOptions, execute
 
-MAX_VOCABULARY_ON_CIRCUITS = 64
+if TYPE_CHECKING:
+    from qsc.models.text.trained import ModelLike
 
 # With the pilot's own values, frequent words and the target's usual sense drown the context.
 _UNTRAINED_DEFAULTS: dict[str, Any] = {"aggregate": "mixed", "residual": 0.0, "position": "scores"}
@@ -27,7 +34,7 @@ _UNTRAINED_DEFAULTS: dict[str, Any] = {"aggregate": "mixed", "residual": 0.0, "p
 def predict(
     text: str,
     *,
-    vectors: VectorsLike,
+    vectors: VectorsLike | None = None,
     target: str | None = None,
     candidates: Sequence[str] | str | None = None,
     qubits: int | None = None,
@@ -36,7 +43,7 @@ def predict(
     position: Position | None = None,
     gamma: float | None = None,
     beta: float | None = None,
-    model: QSC | None = None,
+    model: "QSC | ModelLike | None" = None,
     backend: BackendLike = "exact",
     measurement: Measurement = "fidelity",
     confirm: Confirm | None = None,
@@ -44,9 +51,12 @@ def predict(
 ) -> Any:
     """Which candidate the `target` word comes to resemble, once it has attended to the text.
 
-    The target defaults to the last word, and the candidates to the whole vocabulary. Without a
-    `model`, it runs the pilot's untrained layer with the `mixed` aggregate, residual 0 and
-    position phases on the `scores`. The options from `qubits` to `beta` adjust that layer.
+    With `vectors`, the target defaults to the last word, and the candidates to the whole
+    vocabulary. It runs the `QSC` given as `model`, or else the pilot's untrained layer with the
+    `mixed` aggregate, residual 0 and position phases on the `scores`, which the options from
+    `qubits` to `beta` adjust.
+
+    A trained `model`, or its file, needs no vectors, and gives a sense, a class or the next word.
 
     It returns a `Prediction`; or a `Plan` with `plan=True`, and a `Run` with `detach=True`.
 
@@ -64,6 +74,14 @@ def predict(
     if not text.strip():
         raise InputError("The text is empty. Give a target word and at least one context word.")
     execution = choose(backend, **run)
+    if not (model is None or isinstance(model, QSC)):
+        from qsc.models.text.predicting import predict_trained
+
+        if vectors is not None:
+            raise InputError("A trained model holds its own vectors. Give the model or vectors.")
+        return predict_trained(model, text, target, candidates, execution, measurement, confirm)
+    if vectors is None:
+        raise InputError("Give a trained model with --model, or word vectors with --vectors.")
     options = _UNTRAINED_DEFAULTS | given
     # Bad options and an oversized register are refused before a large file is read.
     check_size(model or pilot_model(**options), execution, words=1, candidates=1)
@@ -71,11 +89,8 @@ def predict(
     vectors = load_vectors(vectors)
     words, rows, index, unknown = _read_sentence(text, target, vectors)
     names, answers = vectors.vocabulary() if candidates is None else _find_all(candidates, vectors)
-    if execution.backend and candidates is None and len(names) > MAX_VOCABULARY_ON_CIRCUITS:
-        raise InputError(
-            f"The vocabulary has {len(names):,} words, and each would take its own circuits. "
-            f"Above {MAX_VOCABULARY_ON_CIRCUITS}, name the few you care about with --candidates."
-        )
+    if candidates is None:
+        check_vocabulary(len(names), execution)
     settings: dict[str, Any] = {"text": text, "target": words[index], "vectors": vectors.source}
     untrained = model is None
     if model is None:
@@ -121,10 +136,7 @@ def _read_sentence(
 
 
 def _find_all(candidates: Sequence[str] | str, vectors: WordVectors) -> tuple[list[str], Array]:
-    listed = candidates.split(",") if isinstance(candidates, str) else candidates
-    found = {name: vectors.find(name) for name in map(str.strip, listed) if name}
-    if not found:
-        raise InputError("candidates is empty. Name some, as in money,river.")
+    found = {name: vectors.find(name) for name in listed_names(candidates)}
     if unknown := [repr(name) for name, vector in found.items() if vector is None]:
         raise InputError(f"Unknown to {vectors.source}: the candidates {', '.join(unknown)}.")
     return list(found), np.array(list(found.values()))

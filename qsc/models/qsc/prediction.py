@@ -96,7 +96,7 @@ class Prediction(Report):
         more = ", …" if len(attended) < len(self.attention) else ""
         return [
             self.probability_table(),
-            "\n".join([f"Attention: {weights}{more}", *self.notes]),
+            "\n".join([f"Attention: {weights}{more}"] * bool(weights) + list(self.notes)),
             *self.provenance(),
         ]
 
@@ -136,7 +136,7 @@ class Prediction(Report):
     def provenance(self) -> list[Table | str]:
         """What ran where, and what the intervals do and do not hold."""
         if self.venue.description is None:
-            return ["Every step ran on the host, on arrays. No circuit was run."]
+            return [self.venue.summary(self.rounds)]
         shots = [f"{r.result.shots:,}" if r.result.shots else "exact" for r in self.rounds]
         rows = [
             (step.name, f"round {step.round}", str(step.circuits), shots[step.round - 1])
@@ -144,23 +144,7 @@ class Prediction(Report):
             else (step.name, "host", "", "")
             for step in self.steps
         ]
-        cost, seed = self.cost, self.settings["seed"]
-        reading = (
-            f"{cost.shots:,} shots in all (seed {seed})"
-            if seed is not None
-            else "exact probabilities"
-        )
-        lines = [
-            f"Ran on {self.venue.description}.",
-            f"{cost.circuits:,} circuits in {len(self.rounds)} rounds, with {reading}.",
-            f"The largest has {cost.max_two_qubit_gates:,} two-qubit gates.",
-        ]
-        if self.run_id:
-            real = self.venue.name.startswith("ibm:")
-            time = "took" if real else "would take"
-            lines.append(
-                f"Stored as run {self.run_id}. The device {time} {cost.qpu_seconds:,.0f} s."
-            )
+        lines = [self.venue.summary(self.rounds)]
         if self.sampled:
             lines.append("Intervals hold the modelled shot noise of every round.")
         if bias := self.bias:

@@ -1,0 +1,1 @@
+"""Models of text, whatever their architecture: training, evaluation, prediction and files."""

@@ -1,0 +1,111 @@
+"""The batches of training and validation, for labelled texts and for a stream of words."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from qsc.maths.arrays import Array
+from qsc.models.text.reading import END, UNKNOWN, Rows, scoring_windows, windows
+
+_UNKNOWN_SHARE = 0.25
+_SAMPLED_CLASSES = 1.5  # for each word of a batch
+
+
+class Batch(NamedTuple):
+    """`labels` and their `weights` have shape (N,), or (N, last) for the last words of each row.
+
+    Where `classes` is set, the softmax runs over that sample alone and labels index it.
+    `log_chances` is how likely each class was to be in it, which corrects for the sampling.
+    """
+
+    rows: Rows
+    labels: Array
+    weights: Array
+    classes: Array | None = None
+    log_chances: Array | None = None
+
+
+def labelled_batches(
+    rows: Rows, labels: Array, *, size: int, balanced: bool, seed: int
+) -> Callable[[int], Batch]:
+    order = np.argsort(labels, kind="stable")
+    bounds = np.cumsum(_class_weights(labels, balanced)[order])
+
+    def batch(step: int) -> Batch:
+        # One draw from each of `size` equal slices gives every class its share of each batch.
+        spots = (np.arange(size) + np.random.default_rng([seed, step]).random(size)) / size
+        chosen = order[np.searchsorted(bounds, spots * bounds[-1])]
+        return Batch(rows.take(chosen), labels[chosen], np.ones(size, np.float32))
+
+    return batch
+
+
+def labelled_validation(rows: Rows, labels: Array, *, size: int, balanced: bool) -> list[Batch]:
+    return list(_chunks(rows, labels, _class_weights(labels, balanced), size))
+
+
+def stream_batches(
+    stream: Array, *, classes: int, window: int, size: int, seed: int
+) -> Callable[[int], Batch]:
+    """Each pass cuts the stream at other places, and shuffles the windows."""
+    width = min(window, len(stream) - 1)
+    count = max(1, (len(stream) - width) // width)
+    sampled = int(_SAMPLED_CLASSES * size * width) + 64
+    in_batch = -np.expm1(-size * width * np.bincount(stream - END, minlength=classes) / len(stream))
+
+    @lru_cache(maxsize=2)
+    def epoch(number: int) -> tuple[Array, Array]:
+        rng = np.random.default_rng([seed, number, 1])
+        starts = rng.permutation(count) * width + rng.integers(len(stream) - count * width)
+        return starts, with_unknowns(stream, rng)
+
+    def batch(step: int) -> Batch:
+        number, first = divmod(step * size, max(count, size))
+        order, words = epoch(number)
+        starts = order.take(np.arange(first, first + size), mode="wrap")
+        labels = words[starts[:, None] + np.arange(1, width + 1)] - END
+        whole = Batch(windows(words, starts, width), labels, np.ones(labels.shape, np.float32))
+        if 2 * sampled > classes:
+            return whole
+        return _with_sample(whole, sampled, in_batch, np.random.default_rng([seed, step]))
+
+    return batch
+
+
+def stream_validation(stream: Array, *, window: int, size: int) -> list[Batch]:
+    rows, places = scoring_windows(stream, window, stride=(window + 1) // 2)
+    return list(_chunks(rows, stream[places] - END, places > 0, size))
+
+
+def with_unknowns(stream: Array, rng: np.random.Generator) -> Array:
+    """Some words that occur once become <unk>, which so learns how often a word is new."""
+    rare = (np.bincount(stream)[stream] == 1) & (rng.random(len(stream)) < _UNKNOWN_SHARE)
+    return np.where(rare, UNKNOWN, stream).astype(np.int32)
+
+
+def _with_sample(batch: Batch, count: int, in_batch: Array, rng: np.random.Generator) -> Batch:
+    """The batch's own labels, filled up with classes drawn uniformly."""
+    order = rng.random(len(in_batch))
+    order[batch.labels] = -1
+    classes, own = np.sort(np.argpartition(order, count)[:count]), np.sum(order < 0)
+    chances = in_batch[classes] + (1 - in_batch[classes]) * (count - own) / (len(order) - own)
+    return batch._replace(
+        labels=np.searchsorted(classes, batch.labels),
+        classes=classes,
+        log_chances=np.log(chances, dtype=np.float32),
+    )
+
+
+def _class_weights(labels: Array, balanced: bool) -> Array:
+    return 1 / np.bincount(labels)[labels] if balanced else np.ones(len(labels))
+
+
+def _chunks(rows: Rows, labels: Array, weights: Array, size: int) -> Iterator[Batch]:
+    """Of one shape: the last is filled up with rows of no weight. The weights' mean is 1."""
+    index = np.arange(-(-len(labels) // size) * size)
+    weights = np.pad(weights, [(0, len(index) - len(labels))] + [(0, 0)] * (weights.ndim - 1))
+    weights = (weights / weights.mean()).astype(np.float32)
+    for part in index.reshape(-1, size):
+        yield Batch(rows.take(part % len(labels)), labels[part % len(labels)], weights[part])

@@ -1,0 +1,216 @@
+"""`qsc.train`: from data and settings to a trained model."""
+
+import contextlib
+import logging
+import math
+import time
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import qsc
+from qsc.data import WordVectors, load_vectors
+from qsc.data.datasets import Dataset
+from qsc.data.loading import VectorsLike
+from qsc.data.model_files import check_destination, fingerprint
+from qsc.maths.checks import InputError, check_memory
+from qsc.models.qsc.network import QUANTUM_PARAMETERS
+from qsc.models.text.corpus import Corpus, LabelledCorpus, StreamCorpus
+from qsc.models.text.embedding import EMBEDDING_PARAMETERS, embed, initial_embedding, standardised
+from qsc.models.text.lexicon import Lexicon
+from qsc.models.text.network import Network, design
+from qsc.models.text.recipe import Recipe
+from qsc.models.text.scoring import score
+from qsc.models.text.settings import DEFAULT_VECTORS
+from qsc.models.text.sources import DataLike, training_splits
+from qsc.models.text.trained import TrainedModel
+from qsc.training.progress import Params, Progress
+
+_log = logging.getLogger(__name__)
+
+import json
+import os
+
+_LEAST_STEPS = json.loads(os.environ.get("X", "{}")).get("steps", 200)
+
+
+def train(
+    data: DataLike,
+    *,
+    task: str,
+    out: str | PathLike[str] | None = None,
+    vectors: VectorsLike | None = None,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    target: str | None = None,
+    **settings: Any,
+) -> TrainedModel:
+    """Train on a file, a folder's train split, a `Dataset` or "bank-river".
+
+    With `out` the model is saved there, and the same call after a kill goes on from a checkpoint.
+    `settings` are those of docs/training.md.
+
+    >>> model = train("bank-river", task="wsd", embedding="amplitudes", qubits=2)
+    >>> model.predict("ducks swam near the muddy bank").prediction
+    'river'
+    """
+    recipe, vectors = resolve(task, vectors, settings)
+    path = None if out is None else Path(out).expanduser()
+    if path:
+        check_destination(path)
+    columns = {"text_column": text_column, "label_column": label_column, "target": target}
+    splits, exact_epochs = training_splits(data, task, columns), settings.get("epochs") is not None
+    return fit_model(recipe, vectors, *splits, exact_epochs=exact_epochs, path=path)
+
+
+def fit_model(
+    recipe: Recipe,
+    vectors: VectorsLike | None,
+    whole: Dataset,
+    own_split: Dataset | None,
+    *,
+    exact_epochs: bool,
+    path: Path | None = None,
+) -> TrainedModel:
+    """Validation is on `own_split`, or else on a share of the `whole`."""
+    started = time.monotonic()
+    part, held_out = (
+        (whole, own_split) if own_split else whole.split(recipe.validation, seed=recipe.seed)
+    )
+    _log.info("Reading the words")
+    pretrained = None if vectors is None else standardised(load_vectors(vectors))
+    fits = _Fits(recipe, pretrained, path, exact_epochs=exact_epochs)
+
+    model = fits.run("Training", part, held_out or None)
+    facts = dict(model.training)
+    if held_out:
+        _log.info("Scoring the validation split")
+        facts["validation"] = score(model, held_out)
+    if refitted := bool(held_out and recipe.refit and not own_split):
+        model = fits.run("Refitting", whole, None, like=facts)
+    facts |= {
+        "parameters": model.training["parameters"],
+        "data": whole.source,
+        "fingerprint": whole.fingerprint(),
+        "texts": len(whole if refitted else part),
+        "refitted": refitted,
+        "notes": list(whole.notes),
+        "seconds": time.monotonic() - started,
+        "version": qsc.__version__,
+    }
+    model = replace(model, training=facts)
+    if path:
+        model.save(path)
+        fits.remove_checkpoints()
+    return model
+
+
+def resolve(
+    task: str, vectors: VectorsLike | None, settings: dict[str, Any]
+) -> tuple[Recipe, VectorsLike | None]:
+    """Vectors that are named imply their projection, and "none" implies a table from scratch."""
+    refused = isinstance(vectors, str) and vectors.lower() == "none"
+    if vectors is not None and settings.get("embedding") is None:
+        settings = settings | {"embedding": "amplitudes" if refused else "projection"}
+    recipe = Recipe.of(task, settings)
+    if vectors is not None and recipe.pretrained == refused:
+        need = "needs" if refused else "is learned from scratch, and takes no"
+        raise InputError(f"The embedding {recipe.embedding} {need} vectors.")
+    if not recipe.pretrained:
+        return recipe, None
+    return recipe, DEFAULT_VECTORS if vectors is None else vectors
+
+
+class _Fits:
+    """One fit with the validation split held out, and perhaps one more on all the data."""
+
+    def __init__(
+        self, recipe: Recipe, vectors: WordVectors | None, out: Path | None, *, exact_epochs: bool
+    ) -> None:
+        self.recipe, self.vectors, self.out = recipe, vectors, out
+        self.least_steps = 1 if exact_epochs else _LEAST_STEPS
+        self.checkpoints: list[Path] = []
+
+    def run(
+        self, name: str, data: Dataset, held_out: Dataset | None, like: Any = None
+    ) -> TrainedModel:
+        """`like` is an earlier fit, whose steps this one repeats."""
+        from qsc.training.loop import Problem, Schedule, fit  # isort: skip
+        from qsc.models.text.objective import TextObjective
+
+        recipe = self.recipe
+        kind = StreamCorpus if recipe.task == "lm" else LabelledCorpus
+        corpus = kind(recipe, data, held_out, self.vectors)
+        network, initial = self._start(corpus)
+        passes = math.ceil(recipe.epochs * corpus.size / recipe.batch_size)
+        steps = like["steps"] if like else max(self.least_steps, passes)
+        stop = like and like["kept_step"]
+        schedule = Schedule(steps, recipe.learning_rate, recipe.patience, recipe.seed, stop)
+        objective = TextObjective(recipe.structure(), network)
+        problem = Problem(objective, initial, corpus.batch, corpus.validation, corpus.features)
+        checkpoint = None
+        if self.out:
+            # Named by all that it depends on, so another fit neither uses it nor overwrites it.
+            splits = [each.fingerprint() for each in (data, held_out) if each]
+            key = fingerprint(qsc.__version__, recipe.items, steps, stop, splits, corpus.features)
+            checkpoint = Path(f"{self.out}.checkpoints", f"{key[:16]}.safetensors")
+            self.checkpoints.append(checkpoint)
+        progress = fit(problem, schedule, checkpoint=checkpoint, name=name)
+        return self._finish(corpus, network, progress, steps)
+
+    def remove_checkpoints(self) -> None:
+        for checkpoint in self.checkpoints:
+            checkpoint.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # another fit's are still there
+            self.checkpoints[0].parent.rmdir()
+
+    def _start(self, corpus: Corpus) -> tuple[Network, Params]:
+        recipe, classes, words = self.recipe, len(corpus.classes), len(corpus.words)
+        tables = 64 * 2**recipe.qubits * (classes + (words if self.vectors is None else 0))
+        fix = "Use fewer qubits or layers, a smaller batch or window, or the centroid."
+        check_memory(f"A model of {recipe.qubits} qubits for {words:,} words", tables, fix=fix)
+        inputs = words if self.vectors is None else self.vectors.dimension
+        network = design(recipe, inputs=inputs, classes=classes)
+        step = recipe.batch_size * network.working_bytes(corpus.width, corpus.outputs, classes)
+        check_memory("A training step", tables + step, fix=fix)
+        rng = np.random.default_rng(recipe.seed)
+        params = network.initial(rng, classes) | {"bias": corpus.log_prior}
+        params |= initial_embedding(
+            recipe, rng, width=network.width, words=words, features=corpus.features
+        )
+        return network, {name: np.asarray(value, np.float32) for name, value in params.items()}
+
+    def _finish(
+        self, corpus: Corpus, network: Network, progress: Progress, steps: int
+    ) -> TrainedModel:
+        _log.info("Fitting the baselines")
+        params, (baselines, columns, weights) = progress.kept, corpus.baselines()
+        embedded = embed(params, corpus.features, np.arange(len(corpus.words)))
+        table, unseen = np.column_stack([embedded, columns]).astype(np.float32), None
+        if self.vectors is not None:
+            # Both maps are affine, so they commute with averaging a word's pieces.
+            matrix = self.vectors.matrix
+            parts = [matrix @ params["projection"] + params["offset"]]
+            if columns.size:
+                parts += [np.full(len(matrix), columns[:, 0].max()), matrix @ np.float32(weights)]
+            unseen = self.vectors.with_matrix(np.column_stack(parts).astype(np.float32))
+        quantum = sum(params[name].size for name in QUANTUM_PARAMETERS if name in params)
+        counts = {
+            "quantum": quantum,
+            "classical": sum(value.size for value in params.values()) - quantum,
+            "embedding": sum(params[name].size for name in EMBEDDING_PARAMETERS if name in params),
+            "pretrained": 0 if self.vectors is None else self.vectors.matrix.size,
+        }
+        facts = {"steps": steps, "kept_step": progress.kept_step, "history": progress.history}
+        return TrainedModel(
+            recipe=self.recipe,
+            classes=corpus.classes,
+            targets=corpus.targets,
+            params={k: np.float64(v) for k, v in params.items() if k not in EMBEDDING_PARAMETERS},
+            lexicon=Lexicon(corpus.words, table, unseen),
+            baselines=baselines,
+            training=facts | {"parameters": counts},
+        )

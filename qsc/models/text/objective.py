@@ -1,0 +1,58 @@
+"""The loss of a text model, as the training loop wants it."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import jax
+import optax
+
+from qsc.kernels import on_real_pairs
+from qsc.maths.arrays import Array
+from qsc.models.text.batches import Batch
+from qsc.models.text.embedding import EMBEDDING_PARAMETERS, X, embed
+from qsc.models.text.network import Network
+from qsc.models.text.reading import PADDING
+from qsc.models.text.recipe import Recipe
+from qsc.training.progress import Params
+
+_PROJECTION_RATE = 0.6
+
+
+@dataclass(frozen=True)
+class TextObjective:
+    recipe: Recipe
+    network: Network
+
+    def losses(self, params: Params, constants: Array, batch: Batch, key: Array | None) -> Array:
+        words, positions = batch.rows
+        present, noise = words != PADDING, 0
+        if key is not None:
+            hiding, shaking = jax.random.split(key)
+            if self.recipe.dropout:
+                present = self._thinned(present, hiding)
+            if self.recipe.noise:
+                shape = (*words.shape, self.network.width)
+                noise = jax.random.uniform(shaking, shape, minval=-1) * 3**0.5 * self.recipe.noise
+        if batch.classes is not None:
+            bias = params["bias"][batch.classes] - batch.log_chances
+            params = params | {"candidates": params["candidates"][batch.classes], "bias": bias}
+        last = batch.labels.shape[1] if batch.labels.ndim == 2 else None
+        embedded = embed(params, constants, words, noise)
+        run = on_real_pairs(partial(self.network.logits, last=last))
+        logits = run(params, embedded, present, positions)
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
+        return (batch.weights * losses).reshape(len(words), -1).mean(axis=1)
+
+    def rate(self, name: str) -> float:
+        if name == "projection":
+            return 0 if self.recipe.embedding == "pca" else X.get("alr", _PROJECTION_RATE)
+        return X.get(name + "_lr", 1)
+
+    def decay(self, name: str) -> float:
+        return self.recipe.weight_decay * (name in (*EMBEDDING_PARAMETERS, "candidates"))
+
+    def _thinned(self, present: Array, key: Array) -> Array:
+        """The query stays, and so does a context that would lose every word."""
+        kept = present & jax.random.bernoulli(key, 1 - self.recipe.dropout, present.shape)
+        kept = kept.at[:, -1].set(present[:, -1])
+        return jax.numpy.where(kept[:, :-1].any(axis=1, keepdims=True), kept, present)

@@ -1,0 +1,50 @@
+"""A trained model with a batch of sentences, in the form that a stored run can hold."""
+
+from dataclasses import dataclass
+
+from qsc.backends import Execution
+from qsc.engines import Engine
+from qsc.maths.arrays import Array
+from qsc.maths.checks import InputError
+from qsc.models.qsc.forward import forward
+from qsc.models.qsc.inference import MODEL_TYPES, check_size, working_bytes
+from qsc.models.qsc.model import QSC
+from qsc.models.qsc.sentence import Sentence
+from qsc.models.text.inputs import Inputs
+
+MAX_CIRCUITS_A_ROUND = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sentences:
+    model: QSC
+    batch: Sentence
+    candidates: Array
+
+    @classmethod
+    def of(cls, inputs: Inputs, execution: Execution) -> "Sentences":
+        trained, (count, words) = inputs.model, inputs.rows.words.shape
+        model, classes, recipe = trained.circuit_model, len(trained.classes), trained.recipe
+        queries = words if recipe.update == "all" and recipe.layers > 1 else 1
+        outputs = classes * (recipe.heads * words if recipe.aggregate == "mixed" else 1)
+        circuits = count * max(recipe.heads * queries * words, outputs)
+        if execution.backend and circuits > MAX_CIRCUITS_A_ROUND:
+            raise InputError(
+                f"{count:,} examples would take up to {circuits:,} circuits in one round, and the "
+                f"most is {MAX_CIRCUITS_A_ROUND:,}. Take fewer, with --limit."
+            )
+        check_size(model, execution, words=words, candidates=classes, sentences=count)
+        return cls(model, inputs.sentence(), trained.quantum_network.candidates(trained.params))
+
+    @property
+    def working_bytes(self) -> int:
+        count, words, _ = self.batch.context.shape
+        return count * working_bytes(self.model, words, len(self.candidates))
+
+    def probabilities(self, engine: Engine) -> Array:
+        """(1, N, K), or with a row more for each modelled repeat."""
+        batch = Sentence(*(array[None] for array in self.batch))
+        return forward(self.model, engine, batch, self.candidates).probabilities
+
+
+SENTENCES_TYPES = (Sentences, *MODEL_TYPES)

@@ -1,0 +1,115 @@
+"""One text put to a trained model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from qsc.backends import Execution
+from qsc.data.datasets import Dataset, label_key, locate_targets
+from qsc.data.vectors import fold
+from qsc.engines.intervals import ShotNoise
+from qsc.engines.measuring import Measurement
+from qsc.maths.checks import InputError
+from qsc.models.qsc.forward import Trace
+from qsc.models.qsc.inference import (
+    PredictTask,
+    Question,
+    check_size,
+    check_vocabulary,
+    listed_names,
+)
+from qsc.models.qsc.prediction import Prediction
+from qsc.models.qsc.sentence import Sentence
+from qsc.models.text.inputs import Inputs, prompt_words
+from qsc.models.text.reading import SPECIAL_WORDS
+from qsc.models.text.trained import ModelLike, TrainedModel, load_model
+from qsc.runs.execute import Confirm, execute
+from qsc.runs.task import Venue
+
+
+def predict_trained(
+    source: ModelLike,
+    text: str,
+    target: str | None,
+    candidates: Sequence[str] | str | None,
+    execution: Execution,
+    measurement: Measurement,
+    confirm: Confirm | None,
+) -> Any:
+    """`qsc.predict`'s part for trained models."""
+    model = load_model(source)
+    inputs, notes = _read(model, text, target)
+    if candidates is None and model.task == "lm":
+        check_vocabulary(len(model.classes), execution)
+    chosen = list(range(len(model.classes))) if candidates is None else _find(model, candidates)
+    names = [model.classes[index] for index in chosen]
+    own = {name: model.params[name][chosen] for name in ("candidates", "bias")}
+    model = replace(model, params=model.params | own, classes=names)
+    inputs = replace(inputs, model=model)
+    *context, query = [inputs.words[word] for word in inputs.rows.words[0]]
+    settings = model.settings | {"text": text, "target": query}
+    if model.recipe.arch != "qsc" and not execution.backend:
+        return _classical_prediction(inputs, settings, notes)
+
+    quantum = model.circuit_model
+    check_size(quantum, execution, words=len(context), candidates=len(names))
+    sentence = Sentence(*(array[0] for array in inputs.sentence()))
+    states = model.quantum_network.candidates(model.params)
+    question = Question(sentence, states, context, names)
+    task = PredictTask(quantum, question, measurement, settings, notes, inputs.unknown)
+    return execute(task, execution, confirm)
+
+
+def _read(model: TrainedModel, text: str, target: str | None) -> tuple[Inputs, list[str]]:
+    if target is not None and model.task != "wsd":
+        raise InputError(f"Only a wsd model takes a target; this one's task is {model.task}.")
+    if model.task == "lm":
+        inputs = Inputs.of_prompts(model, [prompt_words(model, text)])
+    else:
+        place = locate_targets([text], target, usual=model.targets) if model.targets else None
+        inputs = Inputs.of_texts(model, Dataset([text], targets=place))
+        if inputs.blank:
+            raise InputError(
+                "The model knows no word of the context"
+                + (f" (unknown: {', '.join(inputs.unknown)})." if inputs.unknown else ".")
+            )
+    notes, query = list(inputs.notes), inputs.words[inputs.rows.words[0, -1]]
+    if inputs.unknown:
+        fate = f"read as {SPECIAL_WORDS[-1]}" if model.task == "lm" else "left out"
+        notes.append(f"Unknown words, {fate}: {', '.join(inputs.unknown)}.")
+    if target is not None and query not in model.targets:
+        notes.append(f"The model learned the senses of {model.targets[0]!r}, not of {query!r}.")
+    return inputs, notes
+
+
+def _find(model: TrainedModel, candidates: Sequence[str] | str) -> list[int]:
+    key = fold if model.task == "lm" else label_key
+    places = {key(name): place for place, name in enumerate(model.classes)}
+    names = listed_names(candidates)
+    if unknown := [repr(name) for name in names if key(name) not in places]:
+        known = "" if model.task == "lm" else f" Its classes are {', '.join(model.classes)}."
+        raise InputError(f"Unknown to the model: the candidates {', '.join(unknown)}.{known}")
+    return list(dict.fromkeys(places[key(name)] for name in names))
+
+
+def _classical_prediction(inputs: Inputs, settings: dict[str, Any], notes: list[str]) -> Prediction:
+    probabilities = next(inputs.probabilities())[0]
+    by_name = dict(zip(inputs.model.classes, probabilities.tolist(), strict=True))
+    return Prediction(
+        probabilities=by_name,
+        intervals={name: [p, p] for name, p in by_name.items()},
+        resolved=ShotNoise(np.zeros((1, len(by_name)))).resolves(probabilities),
+        exact=None,
+        raw=None,
+        attention={},
+        attention_intervals={},
+        settings=settings | {"backend": "exact"},
+        steps=[],
+        rounds=[],
+        trace=Trace(probabilities, probabilities, []),
+        venue=Venue("exact"),
+        unknown_words=inputs.unknown,
+        notes=notes,
+    )

@@ -1,0 +1,70 @@
+"""Settings with their defaults filled in and checked."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, get_args
+
+import numpy as np
+
+from qsc.maths.checks import InputError, check_choice, check_integer, check_number
+from qsc.models.text.settings import TASKS, Settings, setting_kind
+
+_FIELDS = {each.name: each.metadata for each in fields(Settings)}
+_NOT_COMPILED = ("epochs", "learning_rate", "validation", "patience", "refit", "seed", "balanced")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Each setting is an attribute. Unlike `Settings` it is hashable, and holds no None."""
+
+    task: str
+    items: tuple[tuple[str, Any], ...]
+
+    @classmethod
+    def of(cls, task: str, given: Mapping[str, Any]) -> "Recipe":
+        check_choice("task", task, TASKS)
+        for name in given.keys() - _FIELDS.keys():
+            near = "".join(f" Is it {n}?" for n in difflib.get_close_matches(name, _FIELDS, 1))
+            raise InputError(f"There is no setting {name!r}.{near}")
+        values = {
+            name: about["defaults"][task]
+            if given.get(name) is None
+            else _checked(name, given[name])
+            for name, about in _FIELDS.items()
+        }
+        if task == "lm" and not values["causal"]:
+            raise InputError("A language model must be causal, or it would see its answer.")
+        if task == "classify" and values["window"] == 1:
+            raise InputError("With a window of 1 a classifier would see no word.")
+        if values["embedding"] == "angles" and (values["arch"] != "qsc" or not values["depth"]):
+            raise InputError("Embeddings as angles need the QSC, and a depth of at least 1.")
+        return cls(task, tuple(values.items()))
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _FIELDS:
+            raise AttributeError(name)
+        return self.to_dict()[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(self.items)
+
+    @property
+    def pretrained(self) -> bool:
+        return self.embedding in ("projection", "pca")
+
+    def structure(self) -> "Recipe":
+        """Without what a compiled step does not depend on, so that seeds can share one."""
+        return Recipe(self.task, tuple(item for item in self.items if item[0] not in _NOT_COMPILED))
+
+
+def _checked(name: str, value: Any) -> Any:
+    kind, (low, high) = setting_kind(name), _FIELDS[name]["within"]
+    value = value.item() if isinstance(value, np.generic) else value
+    if kind is int:
+        check_integer(name, value, int(low), int(high))
+    elif kind is float:
+        check_number(name, value, low, high)
+    else:
+        check_choice(name, value, get_args(kind) or (True, False))
+    return value if get_args(kind) else kind(value)

@@ -1,0 +1,132 @@
+"""A trained model: all that prediction needs, and its file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import qsc
+from qsc.data.model_files import check_destination, prefixed, read_tensors, under, write_tensors
+from qsc.maths.arrays import Array
+from qsc.maths.checks import InputError
+from qsc.models.qsc.model import QSC
+from qsc.models.qsc.network import QSCNetwork
+from qsc.models.text.evaluation import parameter_text, score_table
+from qsc.models.text.lexicon import Lexicon
+from qsc.models.text.network import Network, build
+from qsc.models.text.recipe import Recipe
+from qsc.reports import Report, Table
+from qsc.training.progress import Params
+
+ModelLike: TypeAlias = "str | PathLike[str] | TrainedModel"
+
+_TASK_NAMES = {"wsd": "word senses", "classify": "classification", "lm": "next-word prediction"}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TrainedModel(Report):
+    """It predicts on NumPy, with neither JAX nor the vectors that it was trained on.
+
+    `targets` are the words that a wsd model was trained to interpret, and `training` says how it
+    went: `history`, `validation`, `parameters` and more.
+    """
+
+    recipe: Recipe
+    classes: Sequence[str]
+    targets: Sequence[str]
+    params: Params
+    lexicon: Lexicon
+    baselines: Mapping[str, Array]
+    training: Mapping[str, Any]
+
+    @property
+    def task(self) -> str:
+        return self.recipe.task
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        source = self.lexicon.pretrained and self.lexicon.pretrained.source
+        return {"task": self.task, "vectors": source} | self.recipe.to_dict()
+
+    @cached_property
+    def network(self) -> Network:
+        return build(self.recipe, self.params["candidates"].shape[1])
+
+    @property
+    def quantum_network(self) -> QSCNetwork:
+        if not isinstance(self.network, QSCNetwork):
+            raise InputError("A classical transformer has no circuits. Use the exact backend.")
+        return self.network
+
+    @property
+    def circuit_model(self) -> QSC:
+        """The `QSC` at its trained values, for `qsc.forward` and for drawing its unitaries."""
+        return self.quantum_network.model(self.params)
+
+    def predict(self, text: str, **options: Any) -> Any:
+        """`qsc.predict` with this model."""
+        return qsc.predict(text, model=self, **options)
+
+    def evaluate(self, data: Any, **options: Any) -> Any:
+        """`qsc.evaluate` with this model."""
+        return qsc.evaluate(self, data, **options)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """It may replace another model, and no other kind of file."""
+        check_destination(Path(path).expanduser())
+        words, tables = self.lexicon.stored()
+        about = {
+            "task": self.task,
+            "settings": self.recipe.to_dict(),
+            "classes": list(self.classes),
+            "targets": list(self.targets),
+            "lexicon": words,
+            "training": self.training,
+        }
+        params = {name: np.asarray(value, np.float32) for name, value in self.params.items()}
+        tensors = prefixed("params", params) | prefixed("lexicon", tables)
+        tensors |= prefixed("baselines", self.baselines)
+        write_tensors(Path(path).expanduser(), "model", about, tensors)
+
+    def to_dict(self) -> dict[str, Any]:
+        classes = None if self.task == "lm" else list(self.classes)
+        return {**self.training, "classes": classes, "settings": self.settings}
+
+    def sections(self) -> list[Table | str]:
+        facts, recipe = self.training, self.recipe
+        name = f"A QSC on {recipe.qubits} qubits" if recipe.arch == "qsc" else "A transformer"
+        classes = (
+            f"{len(self.classes):,} words" if self.task == "lm" else ", ".join(self.classes[:10])
+        )
+        lines = [
+            f"{name} for {_TASK_NAMES[self.task]}: {classes}.",
+            f"Trained on {facts['texts']:,} texts of {facts['data']}, for {facts['kept_step']:,} "
+            f"of {facts['steps']:,} steps, in {facts['seconds']:,.0f} s. No circuit was run.",
+            parameter_text(facts["parameters"]),
+            *facts["notes"],
+        ]
+        if "validation" not in facts:
+            return ["\n".join([*lines, "Nothing was held out, so there is no validation score."])]
+        title = "Validation" + (", before refitting on all the texts" if facts["refitted"] else "")
+        caution = "This split chose when to stop. For a fair score, evaluate on other data."
+        return ["\n".join(lines), score_table(title, facts["validation"]), caution]
+
+
+def load_model(source: ModelLike) -> TrainedModel:
+    """Open a model's file. A model passes through."""
+    if isinstance(source, TrainedModel):
+        return source
+    about, tensors = read_tensors(Path(source).expanduser(), "model")
+    return TrainedModel(
+        recipe=Recipe.of(about["task"], about["settings"]),
+        classes=about["classes"],
+        targets=about["targets"],
+        params={name: np.float64(value) for name, value in under("params", tensors).items()},
+        lexicon=Lexicon.restored(about["lexicon"], under("lexicon", tensors)),
+        baselines=under("baselines", tensors),
+        training=about["training"],
+    )

@@ -1,0 +1,82 @@
+"""The classical models that every score stands beside."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qsc.extras import require
+from qsc.maths.arrays import Array
+
+_DISCOUNT = 0.75
+_STRENGTHS = (1.0, 10.0, 100.0)
+_FOLDS = 3
+
+
+def fit_linear(features: Any, labels: Array, *, balanced: bool) -> tuple[Array, Array]:
+    """Logistic regression's weights (features, K) and intercepts (K,).
+
+    The penalty is chosen by cross-validation, where every class has examples enough.
+    """
+    linear_model = require("sklearn.linear_model", extra="train")
+    metrics = require("sklearn.metrics", extra="train")
+    options = {"class_weight": "balanced" if balanced else None, "max_iter": 1000, "tol": 1e-3}
+    if np.bincount(labels).min() < _FOLDS:
+        model = linear_model.LogisticRegression(C=_STRENGTHS[1], **options)
+    else:
+        model = linear_model.LogisticRegressionCV(
+            Cs=_STRENGTHS,
+            cv=_FOLDS,
+            scoring=metrics.make_scorer(metrics.f1_score, average="macro"),
+            l1_ratios=(0,),
+            use_legacy_attributes=False,
+            **options,
+        )
+    model.fit(features, labels)
+    if len(model.classes_) == 2:
+        return model.coef_.T * [-0.5, 0.5], model.intercept_ * [-0.5, 0.5]
+    return model.coef_.T, model.intercept_
+
+
+class KneserNey(NamedTuple):
+    """An interpolated n-gram model: distinct `grams` (G, order) of word ids, and their `counts`.
+
+    >>> model = KneserNey.fit(np.array([0, 1, 0, 1, 0, 2]), order=2)
+    >>> model.likelihoods(np.array([0, 1]), size=3).round(3)
+    array([0.583])
+    """
+
+    grams: Array
+    counts: Array
+
+    @classmethod
+    def fit(cls, stream: Array, *, order: int) -> "KneserNey":
+        grams = _grams(stream, order)
+        keys = _keys(grams, int(stream.max()) + 1)
+        _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+        return cls(grams[firsts].astype(np.int32), counts.astype(np.int32))
+
+    def likelihoods(self, stream: Array, *, size: int) -> Array:
+        """Of each word of the stream after its first, in a vocabulary of `size`."""
+        order = self.grams.shape[1]
+        asked, tables = _keys(_grams(stream, order), size), [(_keys(self.grams, size), self.counts)]
+        for length in range(order - 1, 0, -1):  # lower orders count the contexts that they end
+            tables.append(np.unique(tables[-1][0] % size**length, return_counts=True))
+        likelihoods = np.full(len(asked), 1 / size)
+        for length, (keys, counts) in enumerate(reversed(tables), start=1):
+            grams, totals = asked % size**length, np.append(0, np.cumsum(counts))
+            start, end = np.searchsorted(keys, (grams // size + [[0], [1]]) * size)
+            at, after = np.searchsorted(keys, grams + [[0], [1]])
+            kept = np.maximum(totals[after] - totals[at] - _DISCOUNT, 0)
+            mass = kept + _DISCOUNT * (end - start) * likelihoods
+            np.divide(mass, totals[end] - totals[start], out=likelihoods, where=end > start)
+        return likelihoods
+
+
+def _grams(stream: Array, order: int) -> Array:
+    """One for each word after the first. The first word stands in for what came before it."""
+    padded = np.pad(stream, (order - 1, 0), mode="edge")
+    return np.lib.stride_tricks.sliding_window_view(padded, order)[1:]
+
+
+def _keys(grams: Array, size: int) -> Array:
+    return np.ravel_multi_index(tuple(grams.T), (size,) * grams.shape[1])

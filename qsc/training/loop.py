@@ -1,0 +1,162 @@
+"""The one training loop: Adam under a falling rate, early stopping, and checkpoints."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from qsc.data.files import home
+from qsc.extras import require
+from qsc.maths.arrays import Array
+from qsc.maths.checks import InputError
+from qsc.training.progress import Params, Progress
+
+if TYPE_CHECKING:
+    import jax
+    import optax
+else:
+    jax, optax = require("jax", extra="train"), require("optax", extra="train")
+
+_log = logging.getLogger(__name__)
+
+_CHECKS = 10
+_WARM_UP = 0.05
+_CHECKPOINT_SECONDS = 20
+_ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
+
+
+class Objective(Protocol):
+    """Hashable and equal by value, so that fits of one shape share their compiled step."""
+
+    def losses(self, params: Params, constants: Any, batch: Any, key: Array | None) -> Array:
+        """One loss an example. `key` seeds dropout and noise, and is None in validation."""
+
+    def rate(self, name: str) -> float:
+        """The factor on this parameter's learning rate."""
+
+    def decay(self, name: str) -> float:
+        """This parameter's weight decay."""
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`batch(step)` depends on the step alone, so that a resumed fit repeats an unbroken one."""
+
+    objective: Objective
+    initial: Params
+    batch: Callable[[int], Any]
+    validation: Sequence[Any] = ()
+    constants: Any = None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The rate falls to 0 over `steps`. `stop` ends the fit sooner, at the same rates."""
+
+    steps: int
+    learning_rate: float
+    patience: int
+    seed: int
+    stop: int | None = None
+
+    def rate(self, step: int) -> float:
+        rising = (step + 1) / max(1, _WARM_UP * self.steps)
+        return self.learning_rate * min(rising, 1 - step / self.steps)
+
+
+def fit(
+    problem: Problem, schedule: Schedule, *, checkpoint: Path | None = None, name: str = "Training"
+) -> Progress:
+    """Train, or go on from the checkpoint. The result's `kept` are the parameters to use."""
+    with _compilation_cache():
+        progress = Progress(problem.initial, _ADAM.init(problem.initial))
+        if checkpoint and checkpoint.exists():
+            progress = progress.restored(checkpoint)
+            _log.info("%s resumes at step %d.", name, progress.step, extra={"news": checkpoint})
+        constants = jax.device_put(problem.constants)
+        end, saved, losses = schedule.stop or schedule.steps, time.monotonic(), []
+        while progress.step < end and progress.strikes < schedule.patience:
+            step = progress.step
+            progress.params, progress.optimiser, loss = _step(
+                problem.objective,
+                progress.params,
+                progress.optimiser,
+                constants,
+                problem.batch(step),
+                np.float32(schedule.rate(step)),
+                np.array([schedule.seed, step], np.uint32),
+            )
+            progress.step += 1
+            losses.append(loss)
+            if len(losses) > 1 and step % 10 == 0:  # the step before, so as not to wait for this
+                _log.info("%s: step %d of %d, loss %.3f", name, step, end, losses[-2])
+            due = progress.step % math.ceil(schedule.steps / _CHECKS) == 0 or progress.step == end
+            if due:
+                _check(problem, constants, progress, float(np.mean(losses)))
+                _log.info("%s: %s", name, progress.describe(end), extra={"news": (name, step)})
+                losses = []
+            if checkpoint and (due or time.monotonic() > saved + _CHECKPOINT_SECONDS):
+                progress.save(checkpoint)
+                saved = time.monotonic()
+    return progress
+
+
+def _check(problem: Problem, constants: Any, progress: Progress, loss: float) -> None:
+    if not math.isfinite(loss):
+        raise InputError(f"Training diverged by step {progress.step}. Lower the learning rate.")
+    losses = [
+        _losses(problem.objective, progress.params, constants, batch)
+        for batch in problem.validation
+    ]
+    progress.record(loss, np.concatenate(losses) if losses else None)
+
+
+@partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
+def _step(
+    objective: Objective,
+    params: Params,
+    optimiser: Any,
+    constants: Any,
+    batch: Any,
+    rate: Array,
+    key: Array,
+) -> tuple[Params, Any, Array]:
+    key = jax.random.wrap_key_data(key, impl="threefry2x32")
+    loss, gradient = jax.value_and_grad(
+        lambda params: objective.losses(params, constants, batch, key).mean()
+    )(params)
+    moves, optimiser = _ADAM.update(gradient, optimiser)
+    moved = {
+        name: value - rate * objective.rate(name) * (moves[name] + objective.decay(name) * value)
+        for name, value in params.items()
+    }
+    return moved, optimiser, loss
+
+
+@partial(jax.jit, static_argnums=0)
+def _losses(objective: Objective, params: Params, constants: Any, batch: Any) -> Array:
+    return objective.losses(params, constants, batch, None)
+
+
+@contextmanager
+def _compilation_cache() -> Iterator[None]:
+    """Keep compiled steps between processes, unless the user has a cache of their own."""
+    from jax.experimental.compilation_cache import compilation_cache
+
+    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        yield
+        return
+    compilation_cache.set_cache_dir(str(home() / "compiled"))
+    compilation_cache.reset_cache()
+    try:
+        yield
+    finally:
+        jax.config.update("jax_compilation_cache_dir", None)
+        compilation_cache.reset_cache()

@@ -1,0 +1,109 @@
+"""Scores of predictions against labels, with 95% intervals over the choice of examples."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from qsc.maths.arrays import Array
+
+_BINS = 10
+_DRAWS = 1000
+_BLOCKS = 20
+_LEAST_PROBABILITY = 1e-12
+
+
+class Answers(NamedTuple):
+    """For each example: the probability given to its label, the top class, and that one's."""
+
+    likelihoods: Array
+    predictions: Array | None = None
+    confidences: Array | None = None
+
+    @classmethod
+    def of(cls, probabilities: Array, labels: Array) -> "Answers":
+        """A label past the last class is one that the model does not have."""
+        known = labels < probabilities.shape[1]
+        likelihoods = known * probabilities[np.arange(len(labels)), known * labels]
+        return cls(likelihoods, probabilities.argmax(axis=1), probabilities.max(axis=1))
+
+
+def class_scores(answers: Answers, labels: Array) -> dict[str, Any]:
+    """Accuracy, macro-F1, ECE and NLL, as fractions and nats."""
+    right = answers.predictions == labels
+    f1, f1_interval = _macro_f1(answers.predictions, labels)
+    return {
+        "accuracy": float(right.mean()),
+        "macro_f1": f1,
+        "ece": calibration_error(answers.confidences, right),
+        "nll": float(_surprises(answers).mean()),
+        "intervals": {"accuracy": proportion_interval(right), "macro_f1": f1_interval},
+    }
+
+
+def language_scores(answers: Answers) -> dict[str, Any]:
+    """Neighbouring words are alike, so the interval compares long blocks of the text."""
+    surprises = _surprises(answers)
+    blocks = np.array_split(surprises, min(_BLOCKS, len(surprises)))
+    nll, margin = surprises.mean(), mean_margin([block.mean() for block in blocks])
+    bounds = np.clip([nll - (margin or 0), nll + (margin or 0)], 0, -np.log(_LEAST_PROBABILITY))
+    intervals = {} if margin is None else {"perplexity": np.exp(bounds).tolist()}
+    return {"perplexity": float(np.exp(nll)), "nll": float(nll), "intervals": intervals}
+
+
+def calibration_error(confidences: Array, right: Array) -> float:
+    """The mean gap between confidence and accuracy, in 10 bins of equal width."""
+    bins = np.minimum((confidences * _BINS).astype(int), _BINS - 1)
+    return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(right))
+
+
+def proportion_interval(hits: Array) -> list[float]:
+    """Clopper and Pearson's."""
+    yes, no = hits.sum(), (~hits).sum()
+    return [
+        float(special.betaincinv(yes, no + 1, 0.025)) if yes else 0.0,
+        float(special.betaincinv(yes + 1, no, 0.975)) if no else 1.0,
+    ]
+
+
+def mean_margin(values: Array) -> float | None:
+    """Half the width of Student's interval for their mean. One value has none."""
+    if len(values) < 2:
+        return None
+    error = np.std(values, ddof=1) / len(values) ** 0.5
+    return float(special.stdtrit(len(values) - 1, 0.975) * error)
+
+
+def paired_p_value(first_right: Array, second_right: Array) -> float:
+    """McNemar's exact test that two models are equally accurate."""
+    wins, losses = (first_right & ~second_right).sum(), (second_right & ~first_right).sum()
+    return float(min(1, 2 * special.bdtr(min(wins, losses), wins + losses, 0.5)))
+
+
+def _surprises(answers: Answers) -> Array:
+    return -np.log(np.maximum(answers.likelihoods, _LEAST_PROBABILITY))
+
+
+def _macro_f1(predictions: Array, labels: Array) -> tuple[float, list[float]]:
+    """Over the classes that occur. The interval is a Bayesian bootstrap of the confusions."""
+    classes, pairs = np.unique([labels, predictions], return_inverse=True)
+    cells, counts = np.unique(pairs.reshape(2, -1), axis=1, return_counts=True)
+    # Half an unseen error a class keeps a perfect score from looking certain.
+    each = np.arange(len(classes))
+    truth, guess = np.concatenate([cells, [each, np.roll(each, 1)]], axis=1)
+
+    def score(weights: Array) -> float:
+        hits, true, guessed = (
+            np.bincount(index, mass, len(classes))
+            for index, mass in (
+                (truth, weights * (truth == guess)),
+                (truth, weights),
+                (guess, weights),
+            )
+        )
+        return float(np.mean(2 * hits / (true + guessed)))
+
+    estimate, rng = score(np.append(counts, 0 * each)), np.random.default_rng(0)
+    draws = [score(rng.gamma(np.append(counts, 0 * each + 0.5))) for _ in range(_DRAWS)]
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return estimate, [min(float(low), estimate), max(float(high), estimate)]

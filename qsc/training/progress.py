@@ -1,0 +1,73 @@
+"""How far a fit has come, which parameters it would keep, and its checkpoint."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from qsc.data.model_files import prefixed, read_tensors, under, write_tensors
+from qsc.extras import require
+from qsc.maths.arrays import Array
+
+Params: TypeAlias = dict[str, Array]
+
+
+@dataclass(eq=False)
+class Progress:
+    """`kept` is the latest check that validated within one standard error of the best.
+
+    A small validation split is noisy, and its lowest loss alone would often stop too soon.
+    `strikes` counts the checks since then.
+    """
+
+    params: Params
+    optimiser: Any
+    step: int = 0
+    kept: Params = field(default_factory=dict)
+    kept_step: int = 0
+    strikes: int = 0
+    best_losses: Array = field(default_factory=lambda: np.zeros(0))
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    def record(self, loss: float, validation_losses: Array | None) -> None:
+        entry, worse = {"step": self.step, "loss": loss}, False
+        if validation_losses is not None:
+            entry["validation_loss"] = float(validation_losses.mean())
+            excess = validation_losses - (self.best_losses if self.history else validation_losses)
+            worse = excess.mean() > excess.std() / len(excess) ** 0.5
+            if excess.mean() <= 0:
+                self.best_losses = validation_losses
+        self.history.append(entry)
+        self.strikes = self.strikes + 1 if worse else 0
+        if not worse:
+            self.kept = {name: np.array(value) for name, value in self.params.items()}
+            self.kept_step = self.step
+
+    def describe(self, end: int) -> str:
+        last = self.history[-1]
+        validation = f", validation {last['validation_loss']:.3f}" if len(last) > 2 else ""
+        return f"step {self.step:,} of {end:,}, loss {last['loss']:.3f}{validation}"
+
+    def save(self, path: Path) -> None:
+        moments = require("jax", extra="train").tree.leaves(self.optimiser)
+        tensors = (
+            prefixed("params", self.params)
+            | prefixed("kept", self.kept)
+            | prefixed("optimiser", {f"{index:06}": each for index, each in enumerate(moments)})
+            | {"best_losses": self.best_losses}
+        )
+        about = {name: getattr(self, name) for name in ("step", "kept_step", "strikes", "history")}
+        write_tensors(path, "checkpoint", about, tensors)
+
+    def restored(self, path: Path) -> "Progress":
+        about, tensors = read_tensors(path, "checkpoint")
+        structure = require("jax", extra="train").tree.structure(self.optimiser)
+        return replace(
+            self,
+            params=under("params", tensors),
+            kept=under("kept", tensors),
+            optimiser=structure.unflatten(under("optimiser", tensors).values()),
+            best_losses=tensors["best_losses"],
+            **about,
+        )

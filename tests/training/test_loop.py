@@ -1,0 +1,64 @@
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+import qsc
+from qsc.training.loop import Problem, Schedule, fit
+from tests.helpers import close
+
+rng = np.random.default_rng(0)
+X = np.float32(rng.normal(size=(64, 3)))
+Y = np.float32(X @ [1, -2, 0.5] + 0.1 * rng.normal(size=64))
+SCHEDULE = Schedule(steps=300, learning_rate=0.1, patience=2, seed=0)
+
+
+@dataclass(frozen=True)
+class Squares:
+    def losses(self, params, constants, batch, key):
+        return (batch[0] @ params["w"] - batch[1]) ** 2
+
+    def rate(self, name):
+        return 1
+
+    def decay(self, name):
+        return 0
+
+
+def problem(batch=lambda step: (X, Y), **options):
+    return Problem(Squares(), {"w": np.zeros(3, np.float32)}, batch, **options)
+
+
+def test_it_reaches_the_least_squares_solution():
+    close(fit(problem(), SCHEDULE).kept["w"], np.linalg.lstsq(X, Y)[0], 1e-3)
+
+
+def test_it_stops_early_and_keeps_the_parameters_from_before_validation_worsened():
+    slow = replace(SCHEDULE, learning_rate=0.01)
+    progress = fit(problem(validation=[(X, -Y)]), slow)
+    assert (progress.kept_step, progress.step) == (30, 90)
+    close(progress.kept["w"], fit(problem(), replace(slow, stop=30)).kept["w"], 0)
+
+
+def test_an_interrupted_fit_resumes_to_the_same_bits(tmp_path):
+    asked = []
+
+    def batch(step):
+        asked.append(step)
+        if asked == list(range(101)):
+            raise KeyboardInterrupt
+        return X[step % 2 :: 2], Y[step % 2 :: 2]
+
+    halves, checkpoint = problem(batch, validation=[(X, Y)]), tmp_path / "checkpoint"
+    with pytest.raises(KeyboardInterrupt):
+        fit(halves, SCHEDULE, checkpoint=checkpoint)
+    resumed = fit(halves, SCHEDULE, checkpoint=checkpoint)
+    assert asked[101] == 90
+    whole = fit(halves, SCHEDULE)
+    close(resumed.kept["w"], whole.kept["w"], 0)
+    assert resumed.history == whole.history
+
+
+def test_divergence_is_an_error():
+    with pytest.raises(qsc.InputError, match="diverged"):
+        fit(problem(lambda step: (X, Y * np.float32("nan"))), SCHEDULE)
