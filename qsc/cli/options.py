@@ -101,7 +101,7 @@ _TRAINING_OPTIONS = {
         "The model",
         "Pretrained word vectors, or none to learn embeddings from scratch.",
         metavar="FILE|hf:NAME",
-        show_default=f"{DEFAULT_VECTORS}; for lm, none",
+        show_default="wsd {wsd}, classify {classify}, lm none".format(**DEFAULT_VECTORS),
     )
 } | {setting.name: _setting_option(setting) for setting in fields(Settings)}
 

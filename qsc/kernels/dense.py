@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qsc.maths.ansatz import Ansatz, ansatz_matrices
-from qsc.maths.arrays import Array, product
+from qsc.maths.arrays import Array
 from qsc.maths.unitary import Unitary
 
 MAX_DENSE_QUBITS = 7
@@ -17,7 +17,7 @@ class _Matrix:
     label: str = "U"
 
     def apply(self, states: Array) -> Array:
-        return product(states, self.transposed)
+        return states @ self.transposed
 
     def inverse(self) -> "_Matrix":
         return _Matrix(self.ansatz, self.transposed.conj().T)
@@ -28,7 +28,7 @@ class DenseUnitary(Unitary):
         if not isinstance(later, DenseUnitary):
             return super().then(later)
         stages: Any = self.stages + later.stages
-        return _dense(stages[0].ansatz, product(stages[0].transposed, stages[1].transposed))
+        return _dense(stages[0].ansatz, stages[0].transposed @ stages[1].transposed)
 
     def inverse(self) -> Unitary:
         return DenseUnitary(super().inverse().stages)

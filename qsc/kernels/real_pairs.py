@@ -110,8 +110,7 @@ def _arithmetic(equation: core.JaxprEqn, inputs: list[Any]) -> Any:
         case "div" if b.imag is None:
             return _product(jnp.multiply, a, _Pair(1 / b.real))
         case "dot_general":
-            axes = equation.params["dimension_numbers"]
-            return _product(partial(jax.lax.dot_general, dimension_numbers=axes), a, b)
+            return _dot(a, b, equation.params["dimension_numbers"])
         case "exp":
             size, angle = jnp.exp(a.real), a.filled()[1]
             return _Pair(size * jnp.cos(angle), size * jnp.sin(angle))
@@ -127,6 +126,24 @@ def _product(times: Callable[[Array, Array], Array], a: _Pair, b: _Pair) -> _Pai
             return _Pair(real, None if b.imag is None else times(a.real, b.imag))
         return _Pair(real, times(a.imag, b.real))
     return _Pair(real - times(a.imag, b.imag), times(a.real, b.imag) + times(a.imag, b.real))
+
+
+def _dot(a: _Pair, b: _Pair, axes: Any) -> _Pair:
+    times = partial(jax.lax.dot_general, dimension_numbers=axes)
+    (a_summed, b_summed), (_, b_batch) = axes
+    free = [axis for axis in range(b.real.ndim) if axis not in (*b_summed, *b_batch)]
+    if (
+        b.imag is None
+        or not (free and b_summed)
+        or (a.imag is not None and b.real.size > a.real.size)
+    ):
+        return _product(times, a, b)
+    # One product of twice the width is much faster than four, and worth copying the smaller side.
+    left, right = a.real, jnp.concatenate(b, free[-1])
+    if a.imag is not None:
+        left = jnp.concatenate(a, a_summed[0])
+        right = jnp.concatenate([right, jnp.concatenate([-b.imag, b.real], free[-1])], b_summed[0])
+    return _Pair(*jnp.split(times(left, right), 2, axis=-1))
 
 
 def _joined(value: Any) -> Any:

@@ -5,7 +5,7 @@ The third aggregate, `mixed`, is the `Ensemble` itself.
 
 import numpy as np
 
-from qsc.maths.arrays import Array, constant, namespace, product, root, rounding, squared
+from qsc.maths.arrays import Array, constant, namespace, root, rounding, squared
 from qsc.maths.overlaps import overlaps
 from qsc.maths.states import Ensemble, normalize
 
@@ -48,10 +48,10 @@ def _top_eigenspace(values: Ensemble, gram: Array | None) -> Array:
     words, dimension = scaled.shape[-2:]
     # ρ and the weighted Gram matrix share their spectrum, so take the smaller of the two.
     if gram is None and dimension < words:
-        return _top_rows(product(scaled.swapaxes(-1, -2), scaled.conj()))
+        return _top_rows(scaled.swapaxes(-1, -2) @ scaled.conj())
     gram = overlaps(values.states, values.states) if gram is None else gram
     roots = root(values.weights)
-    return normalize(product(_top_rows(roots[..., :, None] * gram * roots[..., None, :]), scaled))
+    return normalize(_top_rows(roots[..., :, None] * gram * roots[..., None, :]) @ scaled)
 
 
 def _top_rows(matrix: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from qsc.maths.arrays import Array, namespace, product, scaled
+from qsc.maths.arrays import Array, namespace
 from qsc.maths.checks import InputError, check_choice, check_integer, check_qubits
 
 Rotations = Literal["ry", "ry+rz"]
@@ -133,9 +133,9 @@ def ansatz_matrices(ansatz: Ansatz, angles: Array) -> Array:
         later = apply_gates(numbered, couplings, xp.ones(dimension))[..., None] * later
     elif first:  # CX and CZ only move amplitudes and change their signs
         fixed = apply_gates(first, None, np.eye(dimension, dtype=angles.dtype))
-        later = scaled(later[..., np.abs(fixed).argmax(axis=1), :], fixed.sum(axis=1)[:, None])
+        later = later[..., np.abs(fixed).argmax(axis=1), :] * fixed.sum(axis=1)[:, None]
     others = (later[..., layer, :, :] for layer in range(ansatz.depth - 1))
-    return reduce(product, others, layers[..., 0, :, :])
+    return reduce(xp.matmul, others, layers[..., 0, :, :])
 
 
 def _kronecker(factors: Sequence[Array]) -> Array:

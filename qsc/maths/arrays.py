@@ -54,22 +54,6 @@ def phase_factors(angles: Array) -> Array:
     return sys.modules["jax"].lax.complex(xp.cos(angles), xp.sin(angles))
 
 
-def scaled(states: Array, factors: Array) -> Array:
-    """States times real factors, which JAX would first make complex."""
-    if namespace(states, factors) is np or states.dtype.kind != "c":
-        return states * factors
-    return sys.modules["jax"].lax.complex(states.real * factors, states.imag * factors)
-
-
-def product(a: Array, b: Array) -> Array:
-    """a @ b. JAX gets it as one real product, which it computes several times faster."""
-    if namespace(a, b) is np or b.dtype.kind != "c":
-        return a @ b
-    if a.dtype.kind != "c":
-        return as_complex(a @ as_real(b))
-    return as_complex(as_real(a) @ join([as_real(b), as_real(1j * b)], axis=-2))
-
-
 def rounding(array: Array) -> float:
     """The relative size below which a value of this precision may be rounding error."""
     return float(np.finfo(array.dtype).eps) ** 0.5

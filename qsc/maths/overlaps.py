@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from qsc.maths.arrays import Array, as_real, join, namespace, product, squared
+from qsc.maths.arrays import Array, as_real, join, namespace, squared
 
 
 def overlaps(a: Array, b: Array) -> Array:
@@ -13,7 +13,7 @@ def overlaps(a: Array, b: Array) -> Array:
     if a.dtype.kind == "c" and b.dtype.kind == "f":
         # Two real products spare a complex copy of b, which may be a whole vocabulary.
         return a.real @ columns - 1j * (a.imag @ columns)
-    return product(a.conj(), columns)
+    return a.conj() @ columns
 
 
 def real_overlaps(a: Array, b: Array) -> Array:

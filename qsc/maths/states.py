@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qsc.maths.arrays import Array, namespace, product, qubit_count, root, rounding, scaled, squared
+from qsc.maths.arrays import Array, namespace, qubit_count, root, rounding, squared
 from qsc.maths.checks import InputError, check_qubits, finite_array
 
 
@@ -27,7 +27,7 @@ class Ensemble(NamedTuple):
         """Σ wᵢ xᵢ for one row xᵢ a member: (..., k, n) to (..., n)."""
         if per_member.shape[-2] == 1:
             return self.weights * per_member[..., 0, :]
-        return product(self.weights[..., None, :], per_member)[..., 0, :]
+        return (self.weights[..., None, :] @ per_member)[..., 0, :]
 
     def populations(self) -> Array:
         """The diagonal of ρ."""
@@ -44,7 +44,7 @@ def normalize(vectors: Array, *, fallback: Array = 0) -> Array:
     xp = namespace(vectors, fallback)
     length = norm(vectors)
     cancelled = length < rounding(length)
-    return xp.where(cancelled, fallback, scaled(vectors, 1 / xp.where(cancelled, 1, length)))
+    return xp.where(cancelled, fallback, vectors / xp.where(cancelled, 1, length))
 
 
 def unit_vectors(vectors: ArrayLike, *, names: str | Sequence[str] = "vector") -> Array:

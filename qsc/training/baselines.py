@@ -64,8 +64,8 @@ class KneserNey(NamedTuple):
         likelihoods = np.full(len(asked), 1 / size)
         for length, (keys, counts) in enumerate(reversed(tables), start=1):
             grams, totals = asked % size**length, np.append(0, np.cumsum(counts))
-            start, end = np.searchsorted(keys, (grams // size + [[0], [1]]) * size)
-            at, after = np.searchsorted(keys, grams + [[0], [1]])
+            start, end = np.searchsorted(keys, [grams // size * size, (grams // size + 1) * size])
+            at, after = np.searchsorted(keys, [grams, grams + 1])
             kept = np.maximum(totals[after] - totals[at] - _DISCOUNT, 0)
             mass = kept + _DISCOUNT * (end - start) * likelihoods
             np.divide(mass, totals[end] - totals[start], out=likelihoods, where=end > start)

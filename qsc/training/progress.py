@@ -15,7 +15,7 @@ Params: TypeAlias = dict[str, Array]
 
 @dataclass(eq=False)
 class Progress:
-    """`kept` is the latest check that validated within one standard error of the best.
+    """`kept` is the latest check that validated within two standard errors of the best.
 
     A small validation split is noisy, and its lowest loss alone would often stop too soon.
     `strikes` counts the checks since then.
@@ -35,7 +35,7 @@ class Progress:
         if validation_losses is not None:
             entry["validation_loss"] = float(validation_losses.mean())
             excess = validation_losses - (self.best_losses if self.history else validation_losses)
-            worse = excess.mean() > excess.std() / len(excess) ** 0.5
+            worse = excess.mean() > 2 * excess.std() / len(excess) ** 0.5
             if excess.mean() <= 0:
                 self.best_losses = validation_losses
         self.history.append(entry)

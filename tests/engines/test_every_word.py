@@ -38,7 +38,7 @@ def reference(model, sentence, candidates):
     for layer in model.layers:
         seen = (list(means), list(states)) if model.update == "all" else seen
         for i in range(len(words)):
-            others = [j for j in range(i + 1 if model.causal else len(words))]
+            others = range(i + 1 if model.causal else len(words))
             others = [j for j in others if j != i or model.update == "all"] or [i]
             mean, rho = 0, 0
             for h, head in enumerate(layer.heads):

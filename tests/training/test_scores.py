@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -51,7 +52,7 @@ def test_kneser_ney_sums_to_one_after_any_history(order):
 
 def test_the_bigram_is_the_textbook_formula():
     stream = np.random.default_rng(0).integers(4, size=25)
-    pairs = Counter(zip(stream, stream[1:], strict=False))
+    pairs = Counter(pairwise(stream))
     ends = Counter(word for _, word in pairs)
     assert len(ends) == 4  # so discounting the unigram towards uniform moves 0.75 / 4 to each
     after = {word: count for (first, word), count in pairs.items() if first == 1}

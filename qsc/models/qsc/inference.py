@@ -141,7 +141,8 @@ def check_size(
             "Preparing one word takes 2^qubits gates. Use fewer qubits, or the exact backend."
         )
     check_memory(
-        f"A register of {model.qubits} qubits for {sentences * words:,} words and {candidates:,} candidates",
+        f"A register of {model.qubits} qubits for {sentences * words:,} words and "
+        f"{candidates:,} candidates",
         sentences * working_bytes(model, words, candidates) + 24 * candidates * 2**model.qubits,
         fix="Use fewer qubits or candidates.",
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from qsc import maths
 from qsc.engines.exact import ExactEngine
-from qsc.maths.arrays import Array, as_complex, namespace, scaled
+from qsc.maths.arrays import Array, as_complex, namespace
 from qsc.models.qsc.forward import forward
 from qsc.models.qsc.model import QSC, Head, Layer
 from qsc.models.qsc.sentence import Sentence
@@ -19,13 +19,10 @@ QUANTUM_PARAMETERS = ("angles",)
 """Those that set gates. The host applies all others, the embeddings among them."""
 
 _SPREAD = 0.3
+_SHARPNESS = 4.0  # β / √d
 _PAULI_STEPS = 2
 _READOUT_BETA = 10.0
 _READOUT_FLOOR = 0.01  # of a random state's fidelity
-import json
-import os
-
-X = json.loads(os.environ.get("X", "{}"))
 
 
 @dataclass(frozen=True)
@@ -48,20 +45,23 @@ class QSCNetwork:
         return self.ansatz.size if self.recipe.embedding == "angles" else 2 * self._dimension
 
     def initial(self, rng: np.random.Generator, classes: int) -> Params:
+        """A language model starts near passing its last word on. A classifier starts from its
+        context, with no position phases, and with a query turned away from the other words.
+        """
         recipe, is_lm = self.recipe, self.recipe.task == "lm"
         heads = (recipe.layers, recipe.heads)
         params = initial_distance(recipe) | {
             "candidates": rng.normal(0, _SPREAD, (classes, 2 * self._dimension)),
             "bias": np.zeros(classes),
-            "beta": np.full(heads, np.log(X.get("beta", 4) * self._dimension**0.5)),
-            "residual": np.full(recipe.layers, 0.8 if is_lm else X.get("res", -2.0)),
+            "beta": np.full(heads, np.log(_SHARPNESS * self._dimension**0.5)),
+            "residual": np.full(recipe.layers, 0.8 if is_lm else -2.0),
         }
         if recipe.depth:
             params["angles"] = rng.normal(
-                0, _SPREAD if is_lm else X.get("ang", 1.5), (*heads, 4, self.ansatz.size)
+                0, _SPREAD if is_lm else 1.5, (*heads, 4, self.ansatz.size)
             )
         if recipe.position != "none":
-            params["position_scale"] = np.full(self._dimension, 1.0 if is_lm else X.get("ps", 0.0))
+            params["position_scale"] = np.full(self._dimension, float(is_lm))
         if recipe.hamiltonian != "none":
             terms = self._dimension if recipe.hamiltonian == "diagonal" else len(self._pauli_labels)
             params["hamiltonian"] = np.zeros((recipe.layers, terms))
@@ -95,9 +95,7 @@ class QSCNetwork:
             readout=recipe.readout,
             readout_beta=xp.exp(params.get("readout_beta", 0.0)),
             readout_bias=params["bias"],
-            readout_floor=X.get("floor", _READOUT_FLOOR)
-            / self._dimension
-            * (recipe.readout == "born"),
+            readout_floor=_READOUT_FLOOR / self._dimension * (recipe.readout == "born"),
         )
 
     def sentence(self, embedded: Array, present: Array, positions: Array) -> Sentence:
@@ -105,7 +103,7 @@ class QSCNetwork:
             states = maths.ansatz_embedding(self.ansatz, embedded) + 0j
         else:
             states = as_complex(maths.normalize(embedded))
-        states = scaled(states, present[..., None])
+        states = states * present[..., None]
         return Sentence(states[:, -1], states[:, :-1], positions[:, -1], positions[:, :-1])
 
     def candidates(self, params: Params) -> Array:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qsc.maths.arrays import Array, join, namespace, scaled
+from qsc.maths.arrays import Array, join, namespace
 
 
 class Sentence(NamedTuple):
@@ -65,7 +65,7 @@ class View(NamedTuple):
 
     def unpadded(self, rows: Array) -> Array:
         """Each query's own rows (..., k, n), set to 0 for padding so that they cost no circuit."""
-        return rows if self.present is None else scaled(rows, self.present[..., None, None])
+        return rows if self.present is None else rows * self.present[..., None, None]
 
     def by_offset(self, table: Array) -> Array:
         """Each context word's entry in a table (heads, 2R + 1) of offsets: (..., heads, m)."""

@@ -15,10 +15,6 @@ EMBEDDING_PARAMETERS = ("table", "projection", "offset")
 
 _SPREAD = 0.3
 _LEAST_FEATURE_ROWS = 2**13
-import json
-import os
-
-X = json.loads(os.environ.get("X", "{}"))
 
 
 def standardised(vectors: WordVectors) -> WordVectors:
@@ -45,7 +41,7 @@ def initial_embedding(
     recipe: Recipe, rng: np.random.Generator, *, width: int, words: int, features: Array | None
 ) -> Params:
     """In a classifier all words start near one state, so a word matters only once it is learned."""
-    spread = 1 if recipe.task == "lm" else X.get("a0", 0.05)
+    spread = 1 if recipe.task == "lm" else 0.05
     offset = rng.normal(0, width**-0.5, width) * (recipe.task != "lm" and recipe.embedding != "pca")
     if features is None:
         return {"table": rng.normal(0, spread * _SPREAD, (words, width)), "offset": offset}

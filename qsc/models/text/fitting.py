@@ -31,10 +31,7 @@ from qsc.training.progress import Params, Progress
 
 _log = logging.getLogger(__name__)
 
-import json
-import os
-
-_LEAST_STEPS = json.loads(os.environ.get("X", "{}")).get("steps", 200)
+_LEAST_STEPS = 200
 
 
 def train(
@@ -121,7 +118,7 @@ def resolve(
         raise InputError(f"The embedding {recipe.embedding} {need} vectors.")
     if not recipe.pretrained:
         return recipe, None
-    return recipe, DEFAULT_VECTORS if vectors is None else vectors
+    return recipe, DEFAULT_VECTORS[task] if vectors is None else vectors
 
 
 class _Fits:

@@ -9,7 +9,7 @@ import optax
 from qsc.kernels import on_real_pairs
 from qsc.maths.arrays import Array
 from qsc.models.text.batches import Batch
-from qsc.models.text.embedding import EMBEDDING_PARAMETERS, X, embed
+from qsc.models.text.embedding import EMBEDDING_PARAMETERS, embed
 from qsc.models.text.network import Network
 from qsc.models.text.reading import PADDING
 from qsc.models.text.recipe import Recipe
@@ -45,8 +45,8 @@ class TextObjective:
 
     def rate(self, name: str) -> float:
         if name == "projection":
-            return 0 if self.recipe.embedding == "pca" else X.get("alr", _PROJECTION_RATE)
-        return X.get(name + "_lr", 1)
+            return 0 if self.recipe.embedding == "pca" else _PROJECTION_RATE
+        return 1
 
     def decay(self, name: str) -> float:
         return self.recipe.weight_decay * (name in (*EMBEDDING_PARAMETERS, "candidates"))

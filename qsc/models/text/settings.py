@@ -7,7 +7,11 @@ import math
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args
 
-DEFAULT_VECTORS = "hf:distilbert/distilgpt2"
+DEFAULT_VECTORS = {
+    "wsd": "hf:sentence-transformers/all-mpnet-base-v2",
+    "classify": "hf:distilbert/distilgpt2",
+    "lm": "hf:distilbert/distilgpt2",
+}
 TASKS = ("wsd", "classify", "lm")
 
 _MODEL, _FIT = "The model", "Training"
@@ -107,7 +111,7 @@ class Settings:
         _FIT, "The share of context words hidden.", 0.25, 0.1, 0.0, within=(0, 0.99)
     )
     noise: float | None = _setting(
-        _FIT, "Noise on the embeddings, relative to their size.", 1.5, 1.5, 0.3, within=(0, 100)
+        _FIT, "Noise on the embeddings, relative to their size.", 2.0, 2.5, 0.3, within=(0, 100)
     )
     balanced: bool | None = _setting(_FIT, "Give each class the same weight.", True, True, False)
     validation: float | None = _setting(

@@ -190,7 +190,7 @@ def test_damaged_and_newer_files_get_a_clear_error(senses, tmp_path):
     flipped = content[:-9] + bytes([content[-9] ^ 1]) + content[-8:]
     for damaged in [*(content[:size] for size in (0, 5, 100, len(content) - 1)), flipped]:
         path.write_bytes(damaged)
-        with pytest.raises(qsc.InputError, match="cut short|damaged"):
+        with pytest.raises(qsc.InputError, match=r"cut short|damaged"):
             qsc.load_model(path)
     with safe_open(senses, "np") as file:
         save_file({}, path, file.metadata() | {"format": "99"})
