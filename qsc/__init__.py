@@ -7,7 +7,7 @@ is imported on first use, so `import qsc` is quick and changes no global setting
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from qsc.backends import JobError as JobError

@@ -43,9 +43,9 @@ class Settings:
     )
     qubits: int | None = _setting(_MODEL, "The register's size.", 4, 4, 6, within=(1, 14))
     layers: int | None = _setting(_MODEL, "Layers.", 1, 1, 2, within=(1, 96))
-    heads: int | None = _setting(_MODEL, "Heads a layer.", 1, 1, 4, within=(1, 64))
+    heads: int | None = _setting(_MODEL, "Heads a layer.", 1, 1, 3, within=(1, 64))
     depth: int | None = _setting(
-        _MODEL, "Rotation layers a unitary; 0 leaves them all at identity.", 2, 2, 4, within=(0, 64)
+        _MODEL, "Rotation layers a unitary; 0 leaves them all at identity.", 2, 2, 3, within=(0, 64)
     )
     rotations: Literal["ry", "ry+rz"] | None = _setting(_MODEL, "The ansatz's rotations.", "ry+rz")
     entangler: Literal["cx", "cz", "rzz"] | None = _setting(_MODEL, "Its two-qubit gate.", "cx")
@@ -97,21 +97,21 @@ class Settings:
         "Passes over the data; by default, 200 steps or more.",
         3.0,
         10.0,
-        6.0,
+        4.0,
         within=(1e-6, 1e6),
     )
     batch_size: int | None = _setting(_FIT, "Texts or windows a step.", 64, 64, 32, within=(1, 1e6))
     learning_rate: float | None = _setting(
-        _FIT, "Adam's highest rate.", 0.005, 0.005, 0.02, within=(1e-12, 1e3)
+        _FIT, "Adam's highest rate.", 0.005, 0.005, 0.04, within=(1e-12, 1e3)
     )
     weight_decay: float | None = _setting(
-        _FIT, "On embeddings and candidates.", 0.0, within=(0, 100)
+        _FIT, "On embeddings and candidates.", 0.0, 0.0, 0.1, within=(0, 100)
     )
     dropout: float | None = _setting(
         _FIT, "The share of context words hidden.", 0.25, 0.1, 0.0, within=(0, 0.99)
     )
     noise: float | None = _setting(
-        _FIT, "Noise on the embeddings, relative to their size.", 2.0, 2.5, 0.3, within=(0, 100)
+        _FIT, "Noise on the embeddings, relative to their size.", 2.0, 2.5, 0.4, within=(0, 100)
     )
     balanced: bool | None = _setting(_FIT, "Give each class the same weight.", True, True, False)
     validation: float | None = _setting(
