@@ -10,6 +10,9 @@ from qsc.maths.arrays import Array, squared
 class ExactEngine:
     """Runs no circuits, so every step is the host's."""
 
+    apply = staticmethod(maths.Unitary.apply)
+    top_space = staticmethod(maths.top_space)
+
     def __init__(self) -> None:
         self.steps: list[Step] = []
 
@@ -17,7 +20,7 @@ class ExactEngine:
         self.steps.append(Step(step))
         # ⟨U_b† U_a a|b⟩ runs the gates on a alone: one query, against many keys.
         return [
-            maths.real_overlaps(a.unitary.then(b.unitary.inverse()).apply(a.states), b.states)
+            maths.real_overlaps(self.apply(a.unitary.then(b.unitary.inverse()), a.states), b.states)
             for a, b in pairs
         ]
 
@@ -27,7 +30,7 @@ class ExactEngine:
 
     def amplitudes(self, step: str, segments: Sequence[Segment]) -> list[Array]:
         self.steps.append(Step(step))
-        return [unitary.apply(states) for states, unitary in segments]
+        return [self.apply(unitary, states) for states, unitary in segments]
 
     def populations(self, step: str, segments: Sequence[Segment]) -> list[Array]:
         return [squared(states) for states in self.amplitudes(step, segments)]

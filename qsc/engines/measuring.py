@@ -14,6 +14,7 @@ from qsc.engines.experiments import (
     PovmCounts,
 )
 from qsc.engines.protocol import Segment, Step
+from qsc.maths.aggregation import top_space
 from qsc.maths.arrays import Array
 from qsc.maths.checks import check_choice
 
@@ -22,6 +23,8 @@ Measurement = Literal["fidelity", "povm"]
 
 class MeasuringEngine(ABC):
     """`measurement` reads the output by each candidate's `fidelity`, or by one `povm`."""
+
+    top_space = staticmethod(top_space)
 
     def __init__(self, measurement: Measurement) -> None:
         check_choice("measurement", measurement, get_args(Measurement))

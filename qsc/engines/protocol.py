@@ -37,6 +37,9 @@ class Engine(Protocol):
 
     steps: list[Step]
 
+    def top_space(self, matrices: Array, /) -> tuple[Array, Array]:
+        """`maths.top_space`. It is the host's work, which an engine may have a faster way to do."""
+
     def overlaps(self, step: str, pairs: Sequence[tuple[Segment, Segment]]) -> list[Array]:
         """Re⟨U_a aᵢ|U_b bⱼ⟩, of shape (..., i, j), for each pair of segments."""
 

@@ -1,6 +1,11 @@
-"""Faster routes for JAX. Each gives what the plain function in `maths` gives."""
+"""The tuned routes for JAX. Each gives what its plain twin in `maths` gives."""
 
-from qsc.kernels.dense import unitaries
-from qsc.kernels.real_pairs import on_real_pairs
+from qsc.extras import require
 
-__all__ = ["on_real_pairs", "unitaries"]
+for _module in "jax", "numba":
+    require(_module, extra="train")
+
+from qsc.kernels.engine import FastEngine, apply, top_space  # noqa: E402
+from qsc.kernels.real_pairs import on_real_pairs  # noqa: E402
+
+__all__ = ["FastEngine", "apply", "on_real_pairs", "top_space"]

@@ -1,6 +1,6 @@
 """Array functions. Each takes its namespace from its inputs, so NumPy and JAX both work."""
 
-from qsc.maths.aggregation import centroid, paper_gauge, spectrum, top_eigenvector
+from qsc.maths.aggregation import centroid, paper_gauge, spectrum, top_eigenvector, top_space
 from qsc.maths.ansatz import Ansatz, ansatz_embedding
 from qsc.maths.attention import boltzmann_weights, born_probabilities, semantic_energies
 from qsc.maths.cancellation import cancellation_amplitude
@@ -76,4 +76,5 @@ __all__ = [
     "spectrum",
     "superpose",
     "top_eigenvector",
+    "top_space",
 ]

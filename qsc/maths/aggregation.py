@@ -3,11 +3,15 @@
 The third aggregate, `mixed`, is the `Ensemble` itself.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from qsc.maths.arrays import Array, constant, namespace, root, rounding, squared
 from qsc.maths.overlaps import overlaps
-from qsc.maths.states import Ensemble, normalize
+from qsc.maths.states import Ensemble, norm, normalize
+
+Solver = Callable[[Array], tuple[Array, Array]]
 
 
 def centroid(values: Ensemble) -> Array:
@@ -20,7 +24,21 @@ def spectrum(values: Ensemble) -> Array:
     return namespace(*values).linalg.svdvals(_scaled(values)) ** 2
 
 
-def top_eigenvector(values: Ensemble, *, gram: Array | None = None) -> Array:
+def top_space(matrices: Array) -> tuple[Array, Array]:
+    """For Hermitian M: the projector Π on its top eigenspace, and (1 − Π) / (λ_max − M).
+
+    No gradient flows through them.
+    """
+    xp = namespace(matrices)
+    eigenvalues, vectors = xp.linalg.eigh(constant(matrices))
+    top, rows = _is_largest(eigenvalues), vectors.conj().swapaxes(-1, -2)
+    gaps = xp.where(top, xp.inf, eigenvalues[..., -1:] - eigenvalues)
+    return (vectors * top[..., None, :]) @ rows, (vectors * (1 / gaps)[..., None, :]) @ rows
+
+
+def top_eigenvector(
+    values: Ensemble, *, gram: Array | None = None, solve: Solver = top_space
+) -> Array:
     """ρ's top eigenvector in the centroid gauge: ψ = Πm / ‖Πm‖.
 
     Π projects on the top eigenspace and m = Σ αⱼ vⱼ, which fixes the phase and settles ties.
@@ -31,10 +49,19 @@ def top_eigenvector(values: Ensemble, *, gram: Array | None = None) -> Array:
     >>> top_eigenvector(Ensemble(np.array([0.5, 0.5]), np.eye(2))).round(4)
     array([0.7071, 0.7071])
     """
-    basis = _top_eigenspace(values, gram)
-    coordinates = overlaps(basis, values.states).swapaxes(-1, -2)
-    chosen = centroid(Ensemble(values.weights, coordinates))
-    return normalize(Ensemble(chosen, basis).average(basis))
+    words, dimension = values.states.shape[-2:]
+    scaled, mean = _scaled(values), values.average(values.states)
+    # ρ and the weighted Gram matrix share their spectrum, so take the smaller of the two.
+    if gram is None and dimension < words:
+        return _project(scaled.swapaxes(-1, -2) @ scaled.conj(), mean, scaled, solve)
+    start = roots = root(values.weights)  # m, in terms of the scaled values
+    if gram is None:
+        gram = overlaps(values.states, values.states)
+    else:  # shot noise may choose the direction, but not the phase
+        start = overlaps(scaled, mean[..., None, :])[..., 0]
+    weighted = roots[..., :, None] * roots[..., None, :] * gram
+    coefficients = roots * _project(weighted, start, None, solve)
+    return normalize(Ensemble(coefficients, values.states).average(values.states))
 
 
 def paper_gauge(states: Array) -> Array:
@@ -42,31 +69,31 @@ def paper_gauge(states: Array) -> Array:
     return -states * normalize(states[..., :1], fallback=-1).conj()
 
 
-def _top_eigenspace(values: Ensemble, gram: Array | None) -> Array:
-    """Rows that span the top eigenspace, among rows of zeros."""
-    scaled = _scaled(values)
-    words, dimension = scaled.shape[-2:]
-    # ρ and the weighted Gram matrix share their spectrum, so take the smaller of the two.
-    if gram is None and dimension < words:
-        return _top_rows(scaled.swapaxes(-1, -2) @ scaled.conj())
-    gram = overlaps(values.states, values.states) if gram is None else gram
-    roots = root(values.weights)
-    return normalize(_top_rows(roots[..., :, None] * gram * roots[..., None, :]) @ scaled)
-
-
-def _top_rows(matrix: Array) -> Array:
-    """A Hermitian matrix's top eigenvectors as rows, with zeros in place of the others."""
+def _project(matrix: Array, vector: Array, spares: Array | None, solve: Solver) -> Array:
+    """Π·vector at length 1. Where that vanishes, the spare row (or basis vector) that Π keeps most."""
     xp = namespace(matrix)
-    eigenvalues, vectors = xp.linalg.eigh(constant(matrix))
-    top = _is_largest(eigenvalues)[..., None, :]
-    columns = xp.where(top, vectors, 0)
+    projector, resolvent = solve(matrix)
+    if spares is None:
+        spares = xp.eye(matrix.shape[-1])
+        kept = xp.sum(squared(projector), axis=-1)
+    else:
+        kept = xp.sum(squared(constant(spares) @ projector.swapaxes(-1, -2)), axis=-1)
+    spare = _first_largest(kept, constant(spares))
+    vanishes = norm(_times(projector, constant(vector))) < rounding(kept)
+    vector = xp.where(vanishes, spare, vector)
+    projected = _times(projector, vector)
     if xp is not np:
         # `eigh`'s own gradient divides by every gap, and padding or repeats make gaps of 0.
-        # This term is 0, and has the top space's derivative, which needs only the gaps below it.
-        gaps = xp.where(top, xp.inf, eigenvalues[..., None, -1:] - eigenvalues[..., None, :])
-        change = vectors.conj().swapaxes(-1, -2) @ (matrix - constant(matrix)) @ columns
-        columns += (vectors * (1 / gaps)) @ change
-    return columns.swapaxes(-1, -2)
+        # These terms are 0, and have Π's derivative, which needs only the gaps below the top.
+        change = matrix - constant(matrix)
+        inside, outside = constant(projected), _times(resolvent, constant(vector))
+        projected += _times(resolvent, _times(change, inside))
+        projected += _times(projector, _times(change, outside))
+    return normalize(projected)
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    return (matrices * vectors[..., None, :]).sum(axis=-1)
 
 
 def _scaled(values: Ensemble) -> Array:
@@ -80,8 +107,11 @@ def _is_largest(numbers: Array) -> Array:
 
 
 def _most_attended(values: Ensemble) -> Array:
-    xp = namespace(*values)
     weights, states = map(constant, values)
-    first = xp.argmax(_is_largest(weights * xp.sum(squared(states), axis=-1)), axis=-1)
-    chosen = xp.arange(states.shape[-2]) == first[..., None]
-    return normalize(Ensemble(chosen.astype(weights.dtype), states).average(states))
+    return normalize(_first_largest(weights * squared(states).sum(axis=-1), states))
+
+
+def _first_largest(sizes: Array, rows: Array) -> Array:
+    xp = namespace(sizes, rows)
+    chosen = xp.arange(sizes.shape[-1]) == xp.argmax(_is_largest(sizes), axis=-1, keepdims=True)
+    return Ensemble(chosen.astype(sizes.dtype), rows).average(rows)

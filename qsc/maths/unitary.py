@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qsc.maths.ansatz import Ansatz, Gate, apply_gates
+from qsc.maths.ansatz import Ansatz, Gate, ansatz_matrices, apply_gates
 from qsc.maths.arrays import Array, namespace, phase_factors
 from qsc.maths.checks import InputError, finite_array
 
@@ -27,11 +27,12 @@ class AnsatzStage:
         return AnsatzStage(label, self.ansatz, -self.angles, not self.backwards)
 
     def apply(self, states: Array) -> Array:
-        dimension = states.shape[-1]
-        if dimension <= 1024 and states.size > 2 * dimension**2:
-            # With more states than dimensions, the matrix is the smaller and faster route.
-            identity = namespace(states).eye(dimension, dtype=states.dtype)
-            return states @ apply_gates(self.gates, self.angles, identity)
+        dimension, traced = states.shape[-1], namespace(states, self.angles) is not np
+        # The matrix is the faster route with more states than dimensions, and compiles sooner.
+        if (dimension <= 1024 and states.size > 2 * dimension**2) or (traced and dimension <= 128):
+            if self.backwards:
+                return states @ ansatz_matrices(self.ansatz, -self.angles).conj().T
+            return states @ ansatz_matrices(self.ansatz, self.angles)
         return apply_gates(self.gates, self.angles, states)
 
 
@@ -90,7 +91,7 @@ class Unitary:
     def check_register(self, dimension: int) -> None:
         """Refuse states of another size than the stages act on."""
         for stage in self.stages:
-            ansatz = getattr(stage, "ansatz", None)
+            ansatz = isinstance(stage, AnsatzStage) and stage.ansatz
             size = 2**ansatz.qubits if ansatz else stage.angles.shape[-1]
             if size != dimension:
                 raise InputError(

@@ -37,8 +37,10 @@ def fit_ansatz(
     start = np.random.default_rng(seed).normal(0, 0.3, (*targets.shape[:-2], ansatz.size))
     objective = _Mismatch(ansatz)
     problem = Problem(objective, {"angles": np.float32(start)}, lambda _: (), constants=targets)
-    angles = np.float64(fit(problem, Schedule(steps, 0.1, 1, seed), name="Fitting").kept["angles"])
-    mismatch = objective.losses({"angles": angles}, targets, (), None)
+    angles = np.float64(
+        fit(problem, Schedule(steps, 0.1, patience=1), name="Fitting").kept["angles"]
+    )
+    mismatch = objective.losses({"angles": angles}, targets, ())
     return AnsatzFit(angles, np.sqrt(np.maximum(mismatch, 0)), unitary_fit_floor(targets))
 
 
@@ -46,7 +48,7 @@ def fit_ansatz(
 class _Mismatch:
     ansatz: Ansatz
 
-    def losses(self, params: Params, constants: Array, batch: Any, key: Array | None) -> Array:
+    def losses(self, params: Params, constants: Array, batch: Any) -> Array:
         unitaries = ansatz_matrices(self.ansatz, params["angles"]).swapaxes(-1, -2)
         overlap = (unitaries.conj() * constants).sum(axis=(-2, -1))
         return 1 - squared(overlap) / 2**self.ansatz.qubits

@@ -35,8 +35,8 @@ _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99)
 class Objective(Protocol):
     """Hashable and equal by value, so that fits of one shape share their compiled step."""
 
-    def losses(self, params: Params, constants: Any, batch: Any, key: Array | None) -> Array:
-        """One loss an example. `key` seeds dropout and noise, and is None in validation."""
+    def losses(self, params: Params, constants: Any, batch: Any) -> Array:
+        """One loss an example."""
 
     def rate(self, name: str) -> float:
         """The factor on this parameter's learning rate."""
@@ -63,7 +63,6 @@ class Schedule:
     steps: int
     learning_rate: float
     patience: int
-    seed: int
     stop: int | None = None
 
     def rate(self, step: int) -> float:
@@ -91,7 +90,6 @@ def fit(
                 constants,
                 problem.batch(step),
                 np.float32(schedule.rate(step)),
-                np.array([schedule.seed, step], np.uint32),
             )
             progress.step += 1
             losses.append(loss)
@@ -126,11 +124,9 @@ def _step(
     constants: Any,
     batch: Any,
     rate: Array,
-    key: Array,
 ) -> tuple[Params, Any, Array]:
-    key = jax.random.wrap_key_data(key, impl="threefry2x32")
     loss, gradient = jax.value_and_grad(
-        lambda params: objective.losses(params, constants, batch, key).mean()
+        lambda params: objective.losses(params, constants, batch).mean()
     )(params)
     moves, optimiser = _ADAM.update(gradient, optimiser)
     moved = {
@@ -142,7 +138,7 @@ def _step(
 
 @partial(jax.jit, static_argnums=0)
 def _losses(objective: Objective, params: Params, constants: Any, batch: Any) -> Array:
-    return objective.losses(params, constants, batch, None)
+    return objective.losses(params, constants, batch)
 
 
 @contextmanager

@@ -10,12 +10,12 @@ from tests.helpers import close
 rng = np.random.default_rng(0)
 X = np.float32(rng.normal(size=(64, 3)))
 Y = np.float32(X @ [1, -2, 0.5] + 0.1 * rng.normal(size=64))
-SCHEDULE = Schedule(steps=300, learning_rate=0.1, patience=2, seed=0)
+SCHEDULE = Schedule(steps=300, learning_rate=0.1, patience=2)
 
 
 @dataclass(frozen=True)
 class Squares:
-    def losses(self, params, constants, batch, key):
+    def losses(self, params, constants, batch):
         return (batch[0] @ params["w"] - batch[1]) ** 2
 
     def rate(self, name):

@@ -125,10 +125,11 @@ class _Pass:
     ) -> list[_Part]:
         # U_V keeps inner products, so the host may combine the values before U_V runs.
         self._on_host(self.model.aggregate)
-        by_centroid = self.model.aggregate == "centroid"
-        merged = [
-            maths.centroid(h) if by_centroid else maths.top_eigenvector(h, gram=gram) for h in heads
-        ]
+        if self.model.aggregate == "centroid":
+            merged = [maths.centroid(head) for head in heads]
+        else:
+            solve = self.engine.top_space
+            merged = [maths.top_eigenvector(head, gram=gram, solve=solve) for head in heads]
         segments = self._segments(
             layer, [self.view.unpadded(each[..., None, :]) for each in merged]
         )

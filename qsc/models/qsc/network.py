@@ -116,7 +116,12 @@ class QSCNetwork:
         self, params: Params, embedded: Array, present: Array, positions: Array, last: int | None
     ) -> Array:
         model, sentence = self.model(params), self.sentence(embedded, present, positions)
-        trace = forward(model, ExactEngine(), sentence, self.candidates(params), last=last)
+        engine = ExactEngine()
+        if namespace(embedded) is not np:
+            from qsc.kernels import FastEngine
+
+            engine = FastEngine()
+        trace = forward(model, engine, sentence, self.candidates(params), last=last)
         return model.logits(trace.readings)
 
     def working_bytes(self, words: int, outputs: int, classes: int) -> int:
@@ -144,11 +149,7 @@ class QSCNetwork:
     def _heads(self, params: Params) -> list[list[Head]]:
         if not self.recipe.depth:
             return [[Head()] * self.recipe.heads] * self.recipe.layers
-        if namespace(params["angles"]) is np:
-            return [[Head.from_angles(self.ansatz, a) for a in each] for each in params["angles"]]
-        from qsc.kernels import unitaries
-
-        return [[Head(*four) for four in each] for each in unitaries(self.ansatz, params["angles"])]
+        return [[Head.from_angles(self.ansatz, a) for a in each] for each in params["angles"]]
 
     def _nlse(self, params: Params, layer: int) -> maths.NLSE:
         cubic = maths.cubic(self.recipe.gamma)

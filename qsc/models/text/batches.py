@@ -1,5 +1,6 @@
 """The batches of training and validation, for labelled texts and for a stream of words."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from qsc.maths.arrays import Array
-from qsc.models.text.reading import END, UNKNOWN, Rows, scoring_windows, windows
+from qsc.models.text.reading import END, PADDING, UNKNOWN, Rows, scoring_windows, windows
 
+_TRIAL_BATCHES = 10
+_ROOM_STEP = 512
 _UNKNOWN_SHARE = 0.25
 _SAMPLED_CLASSES = 1.5  # for each word of a batch
 
@@ -18,6 +21,8 @@ class Batch(NamedTuple):
 
     Where `classes` is set, the softmax runs over that sample alone and labels index it.
     `log_chances` is how likely each class was to be in it, which corrects for the sampling.
+    `distinct` is the words without repeats, and each word's place among them.
+    `noise` (N, T, width) shakes the embeddings.
     """
 
     rows: Rows
@@ -25,6 +30,8 @@ class Batch(NamedTuple):
     weights: Array
     classes: Array | None = None
     log_chances: Array | None = None
+    distinct: tuple[Array, Array] | None = None
+    noise: Array = 0.0
 
 
 def labelled_batches(
@@ -77,6 +84,38 @@ def stream_batches(
 def stream_validation(stream: Array, *, window: int, size: int) -> list[Batch]:
     rows, places = scoring_windows(stream, window, stride=(window + 1) // 2)
     return list(_chunks(rows, stream[places] - END, places > 0, size))
+
+
+def with_noise(
+    batch: Callable[[int], Batch], *, dropout: float, noise: float, width: int, seed: int
+) -> Callable[[int], Batch]:
+    """Hide some words, but never the query or a whole context. Drawn here, it needs no compiling."""
+
+    def shaken(step: int) -> Batch:
+        plain, rng = batch(step), np.random.default_rng([seed, step, 2])
+        words = plain.rows.words
+        kept = (words != PADDING) & (rng.random(words.shape) >= dropout)
+        kept |= ~kept[:, :-1].any(axis=1, keepdims=True)
+        kept[:, -1] = True
+        draws = rng.random((*words.shape, width), np.float32) - 0.5
+        rows = plain.rows._replace(words=np.where(kept, words, PADDING))
+        return plain._replace(rows=rows, noise=draws * (noise * 12**0.5))
+
+    return shaken
+
+
+def with_distinct_words(batch: Callable[[int], Batch]) -> Callable[[int], Batch]:
+    """So that a word's long pretrained vector is projected once a batch, however often it occurs."""
+    usual = max(len(np.unique(batch(step).rows.words)) for step in range(_TRIAL_BATCHES))
+    room = _ROOM_STEP * math.ceil(1.15 * usual / _ROOM_STEP)
+
+    def marked(step: int) -> Batch:
+        plain = batch(step)
+        words, places = np.unique(plain.rows.words, return_inverse=True)
+        # Every new shape is compiled anew, so a rare overflow takes the next multiple.
+        return plain._replace(distinct=(np.pad(words, (0, -len(words) % room)), places))
+
+    return marked
 
 
 def with_unknowns(stream: Array, rng: np.random.Generator) -> Array:

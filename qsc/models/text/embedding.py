@@ -54,14 +54,16 @@ def initial_embedding(
     return {"table": table, "projection": projection, "offset": offset}
 
 
-def embed(params: Params, features: Array | None, words: Array, noise: Array = 0) -> Array:
-    """Ids (...) to embeddings (..., width). `noise` is scaled to the words' own size."""
+def embed(
+    params: Params, features: Array | None, words: Array, noise: Array = 0, places: Array = ...
+) -> Array:
+    """Ids to embeddings, spread out to their `places`. `noise` is scaled to the words' own size."""
     xp, table = namespace(words, *params.values()), params["table"]
     if features is None:
-        own = table[words]
+        own = table[words[places]]
         size = root(xp.mean(own**2, axis=-1, keepdims=True))
     else:
         special = (words[..., None] == np.arange(len(table))).astype(table.dtype)
-        own = features[words] @ params["projection"] + special @ table
+        own = (features[words] @ params["projection"] + special @ table)[places]
         size = root(xp.mean(params["projection"] ** 2, axis=0))
     return params["offset"] + own + size * noise

@@ -18,6 +18,7 @@ from qsc.data.loading import VectorsLike
 from qsc.data.model_files import check_destination, fingerprint
 from qsc.maths.checks import InputError, check_memory
 from qsc.models.qsc.network import QUANTUM_PARAMETERS
+from qsc.models.text.batches import with_distinct_words, with_noise
 from qsc.models.text.corpus import Corpus, LabelledCorpus, StreamCorpus
 from qsc.models.text.embedding import EMBEDDING_PARAMETERS, embed, initial_embedding, standardised
 from qsc.models.text.lexicon import Lexicon
@@ -145,9 +146,12 @@ class _Fits:
         passes = math.ceil(recipe.epochs * corpus.size / recipe.batch_size)
         steps = like["steps"] if like else max(self.least_steps, passes)
         stop = like and like["kept_step"]
-        schedule = Schedule(steps, recipe.learning_rate, recipe.patience, recipe.seed, stop)
+        schedule = Schedule(steps, recipe.learning_rate, recipe.patience, stop)
         objective = TextObjective(recipe.structure(), network)
-        problem = Problem(objective, initial, corpus.batch, corpus.validation, corpus.features)
+        shaking = {"dropout": recipe.dropout, "noise": recipe.noise, "seed": recipe.seed}
+        batch = with_noise(corpus.batch, width=network.width, **shaking)
+        batch = with_distinct_words(batch) if self.vectors else batch
+        problem = Problem(objective, initial, batch, corpus.validation, corpus.features)
         checkpoint = None
         if self.out:
             # Named by all that it depends on, so another fit neither uses it nor overwrites it.

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-import jax
 import optax
 
 from qsc.kernels import on_real_pairs
@@ -23,23 +22,16 @@ class TextObjective:
     recipe: Recipe
     network: Network
 
-    def losses(self, params: Params, constants: Array, batch: Batch, key: Array | None) -> Array:
+    def losses(self, params: Params, constants: Array, batch: Batch) -> Array:
         words, positions = batch.rows
-        present, noise = words != PADDING, 0
-        if key is not None:
-            hiding, shaking = jax.random.split(key)
-            if self.recipe.dropout:
-                present = self._thinned(present, hiding)
-            if self.recipe.noise:
-                shape = (*words.shape, self.network.width)
-                noise = jax.random.uniform(shaking, shape, minval=-1) * 3**0.5 * self.recipe.noise
         if batch.classes is not None:
             bias = params["bias"][batch.classes] - batch.log_chances
             params = params | {"candidates": params["candidates"][batch.classes], "bias": bias}
         last = batch.labels.shape[1] if batch.labels.ndim == 2 else None
-        embedded = embed(params, constants, words, noise)
+        distinct, places = batch.distinct or (words, ...)
+        embedded = embed(params, constants, distinct, batch.noise, places)
         run = on_real_pairs(partial(self.network.logits, last=last))
-        logits = run(params, embedded, present, positions)
+        logits = run(params, embedded, words != PADDING, positions)
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
         return (batch.weights * losses).reshape(len(words), -1).mean(axis=1)
 
@@ -50,9 +42,3 @@ class TextObjective:
 
     def decay(self, name: str) -> float:
         return self.recipe.weight_decay * (name in (*EMBEDDING_PARAMETERS, "candidates"))
-
-    def _thinned(self, present: Array, key: Array) -> Array:
-        """The query stays, and so does a context that would lose every word."""
-        kept = present & jax.random.bernoulli(key, 1 - self.recipe.dropout, present.shape)
-        kept = kept.at[:, -1].set(present[:, -1])
-        return jax.numpy.where(kept[:, :-1].any(axis=1, keepdims=True), kept, present)

@@ -11,7 +11,17 @@ from qsc.maths.checks import InputError, check_choice, check_integer, check_numb
 from qsc.models.text.settings import TASKS, Settings, setting_kind
 
 _FIELDS = {each.name: each.metadata for each in fields(Settings)}
-_NOT_COMPILED = ("epochs", "learning_rate", "validation", "patience", "refit", "seed", "balanced")
+_NOT_COMPILED = (
+    "epochs",
+    "learning_rate",
+    "validation",
+    "patience",
+    "refit",
+    "seed",
+    "balanced",
+    "dropout",
+    "noise",
+)
 
 
 @dataclass(frozen=True)

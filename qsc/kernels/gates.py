@@ -1,0 +1,170 @@
+"""The ansatz kernel, with adjoint gradients: going back, it undoes the gates and stores nothing.
+
+A tile holds LANES states. Its vector 2j is the real part of amplitude j, and 2j + 1 the imaginary.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from qsc.kernels.calls import INPUTS, OUTPUTS, floats, integers, is_handshake
+from qsc.kernels.lanes import LANES, compiled, exchange, load, splat, store, total
+from qsc.kernels.program import NO_GATE
+from qsc.maths.arrays import Array
+
+_BLOCK = 128  # vectors that stay in the first cache, with their cotangents
+
+
+def scratch_size(dimension: int, moves: int, angles: int) -> int:
+    return 8 * dimension * LANES + 3 * moves * dimension + 2 * (angles + 1)
+
+
+def handler(frame: int) -> int:
+    """Inputs: the program, [[first row, backwards]], angles, states and their cotangents.
+
+    Outputs: the new states, or going backwards the cotangents; the angles' gradient; scratch.
+    """
+    if is_handshake(frame):
+        return 0
+    rotations, moves, turns = integers(frame, 0), integers(frame, 1), integers(frame, 2)
+    first, back = integers(frame, 3)[0, 0], integers(frame, 3)[0, 1] != 0
+    angles, states = floats(frame, INPUTS, 4), floats(frame, INPUTS, 5)
+    results, gradient = floats(frame, OUTPUTS, 0), floats(frame, OUTPUTS, 1)
+    scratch, dimension = floats(frame, OUTPUTS, 2), moves.shape[1]
+    size = 2 * dimension * LANES
+    # Each of the two buffers holds a tile of states, and then one of cotangents.
+    here, there, tables = scratch[: 2 * size], scratch[2 * size : 4 * size], scratch[4 * size :]
+    phases, halves = tables[: 3 * moves.size], tables[3 * moves.size :]
+    for slot in range(len(angles) + 1):  # the last entry serves NO_GATE
+        half = angles[slot] / 2 if slot < len(angles) else 0
+        halves[2 * slot], halves[2 * slot + 1] = math.cos(half), math.sin(half)
+        gradient[slot] = 0
+    _fill_phases(moves, turns, halves, phases)
+
+    for row in range(0, len(results) // (2 * dimension), LANES):
+        exchange(states, row if back else first + row, here[:size], True)
+        if back:
+            exchange(floats(frame, INPUTS, 6), first + row, here[size:], True)
+        for count in range(len(moves)):
+            step = len(moves) - 1 - count if back else count
+            if count:
+                _rotate_all(here, rotations[step - (not back)], halves, gradient, back)
+            _move(here, there, moves[step], phases[3 * dimension * step :], back)
+            here, there = there, here
+        exchange(results, row, here[size:] if back else here[:size], False)
+
+    for turn in range(1, len(turns) if back else 0):
+        slopes = phases[(3 * turns[turn, 0] + 2) * dimension :]
+        gradient[turns[turn, 1]] = _signed_sum(slopes[:dimension], turns[turn, 2]) / -2
+    return 0
+
+
+@compiled
+def _sign(bits: int) -> float:
+    """−1 to the number of set bits."""
+    for shift in 16, 8, 4, 2, 1:
+        bits ^= bits >> shift
+    return np.float32(1 - 2 * (bits & 1))
+
+
+@compiled
+def _signed_sum(values: Array, mask: int) -> float:
+    result = np.float32(0)
+    for j in range(len(values)):
+        result += _sign(np.int32(j & mask)) * values[j]
+    return result
+
+
+@compiled
+def _fill_phases(moves: Array, turns: Array, halves: Array, phases: Array) -> None:
+    """For each move: every amplitude's cosine, its sine, and room for the loss's slope in it."""
+    dimension = moves.shape[1]
+    for step in range(len(moves)):
+        own = phases[3 * dimension * step :]
+        for j in range(dimension):
+            own[j], own[dimension + j], own[2 * dimension + j] = (
+                -1 if moves[step, j] < 0 else 1,
+                0,
+                0,
+            )
+    for turn in range(1, len(turns)):
+        real = phases[3 * dimension * turns[turn, 0] :]
+        imag, slot, mask = real[dimension:], turns[turn, 1], turns[turn, 2]
+        cos, sin = halves[2 * slot], halves[2 * slot + 1]
+        for j in range(dimension):
+            signed = sin * _sign(np.int32(j & mask))
+            real[j], imag[j] = cos * real[j] + signed * imag[j], cos * imag[j] - signed * real[j]
+
+
+@compiled
+def _move(source: Array, target: Array, places: Array, phases: Array, back: bool) -> None:
+    """JAX's cotangents take the transpose of a gate, where the states take its inverse."""
+    dimension = len(places)
+    for j in range(dimension):
+        place, cos, sin = max(places[j], ~places[j]), splat(phases[j]), splat(phases[dimension + j])
+        if not back:
+            x, y = load(source, 2 * j), load(source, 2 * j + 1)
+            store(target, 2 * place, cos * x - sin * y)
+            store(target, 2 * place + 1, cos * y + sin * x)
+            continue
+        x, y = load(source, 2 * place), load(source, 2 * place + 1)
+        u, v = load(source, 2 * (dimension + place)), load(source, 2 * (dimension + place) + 1)
+        phases[2 * dimension + j] -= total(u * y + v * x)
+        store(target, 2 * j, cos * x + sin * y)
+        store(target, 2 * j + 1, cos * y - sin * x)
+        store(target, 2 * (dimension + j), cos * u - sin * v)
+        store(target, 2 * (dimension + j) + 1, cos * v + sin * u)
+
+
+@compiled
+def _rotate_all(tile: Array, slots: Array, halves: Array, gradient: Array, back: bool) -> None:
+    """Two qubits a pass. A pass runs as soon as its stretch is ready, while that is in cache."""
+    size, none = 2 << len(slots), len(gradient) - 1
+    block = min(_BLOCK, size)
+    for end in range(block, size + 1, block):
+        for pair in range(0, len(slots), 2):
+            qubit = min(pair, len(slots) - 2)
+            span = max(block, 8 << qubit)
+            if end & (span - 1):
+                break
+            low = slots[qubit] if qubit == pair and slots[qubit] != NO_GATE else none
+            high = slots[qubit + 1] if slots[qubit + 1] != NO_GATE else none
+            sign = np.float32(-1 if back else 1)
+            turn = (
+                splat(halves[2 * low]),
+                splat(sign * halves[2 * low + 1]),
+                splat(halves[2 * high]),
+                splat(sign * halves[2 * high + 1]),
+            )
+            step, low_slope, high_slope = 2 << qubit, splat(0), splat(0)
+            for start in range(end - span, end, 4 * step):
+                for at in range(start, start + step):
+                    x = _rotate(tile, at, step, turn)
+                    if back:
+                        u = _rotate(tile, size + at, step, turn)
+                        # Real and imaginary parts alternate, and count with opposite signs.
+                        low_slope = (
+                            u[1] * x[0] - u[0] * x[1] + u[3] * x[2] - u[2] * x[3] - low_slope
+                        )
+                        high_slope = (
+                            u[2] * x[0] - u[0] * x[2] + u[3] * x[1] - u[1] * x[3] - high_slope
+                        )
+            if back:
+                gradient[low] -= total(low_slope) / 2
+                gradient[high] -= total(high_slope) / 2
+
+
+@compiled
+def _rotate(tile: Array, at: int, step: int, turn: Any) -> Any:
+    """RY on two neighbouring qubits of four vectors. It returns them as they were."""
+    low_cos, low_sin, high_cos, high_sin = turn
+    a, b = load(tile, at), load(tile, at + step)
+    c, d = load(tile, at + 2 * step), load(tile, at + 3 * step)
+    e, f = low_cos * a - low_sin * b, low_cos * b + low_sin * a
+    g, h = low_cos * c - low_sin * d, low_cos * d + low_sin * c
+    store(tile, at, high_cos * e - high_sin * g)
+    store(tile, at + step, high_cos * f - high_sin * h)
+    store(tile, at + 2 * step, high_cos * g + high_sin * e)
+    store(tile, at + 3 * step, high_cos * h + high_sin * f)
+    return a, b, c, d
