@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: pilot test lint gallery notebook
+.PHONY: pilot test lint gallery notebook bench
 
 pilot: $(VENV)/.base
 	@$(BIN)/qsc pilot
@@ -22,6 +22,14 @@ gallery: $(VENV)/.base
 
 notebook: $(VENV)/.all
 	$(BIN)/jupyter lab notebooks
+
+bench: $(VENV)/.dev .peers/.installed
+	$(BIN)/python -m benchmarks.race.run .peers/bin/python
+
+.peers/.installed: benchmarks/race/peers.txt
+	$(PYTHON) -m venv .peers
+	.peers/bin/python -m pip install --quiet --requirement $<
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "qsc needs Python 3.11 or newer: try make PYTHON=python3.11")'

@@ -7,7 +7,9 @@ is imported on first use, so `import qsc` is quick and changes no global setting
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+from qsc.version import VERSION
+
+__version__ = VERSION
 
 if TYPE_CHECKING:
     from qsc.backends import JobError as JobError

@@ -138,8 +138,8 @@ class DeviceBackend:
     ) -> JobResult:
         if self.device.real:
             raise InputError(
-                "Only pilot, validate and predict submit to IBM Quantum, under a budget and with "
-                "their counts stored. For a circuit of your own, use a fake device or IBM's client."
+                "Only qsc's own commands submit to IBM Quantum, under a budget and with their "
+                "counts stored. For a circuit of your own, use a fake device or IBM's client."
             )
         jobs = pack(self.device, batches, shots or DEFAULT_SHOTS, self.options, seed)
         counts = [self.device.fetch("", job) or [] for job in jobs]

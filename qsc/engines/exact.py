@@ -1,6 +1,6 @@
 """The exact engine: every call on arrays, NumPy's or JAX's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from qsc import maths
 from qsc.engines.protocol import Segment, Step
@@ -10,7 +10,7 @@ from qsc.maths.arrays import Array, squared
 class ExactEngine:
     """Runs no circuits, so every step is the host's."""
 
-    apply = staticmethod(maths.Unitary.apply)
+    apply: Callable[[maths.Unitary, Array], Array] = staticmethod(maths.Unitary.apply)
     top_space = staticmethod(maths.top_space)
 
     def __init__(self) -> None:

@@ -13,9 +13,8 @@ import jax
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
-from qsc.kernels.lanes import LANES, compiled
+from qsc.kernels.lanes import LANES, compiled, intrinsic
 from qsc.maths.arrays import Array
 
 INPUTS, OUTPUTS = 9, 14

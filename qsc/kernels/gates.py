@@ -61,7 +61,7 @@ def handler(frame: int) -> int:
 
 
 @compiled
-def _sign(bits: int) -> float:
+def _sign(bits: Any) -> np.float32:
     """−1 to the number of set bits."""
     for shift in 16, 8, 4, 2, 1:
         bits ^= bits >> shift
@@ -69,7 +69,7 @@ def _sign(bits: int) -> float:
 
 
 @compiled
-def _signed_sum(values: Array, mask: int) -> float:
+def _signed_sum(values: Array, mask: int) -> np.float32:
     result = np.float32(0)
     for j in range(len(values)):
         result += _sign(np.int32(j & mask)) * values[j]

@@ -10,7 +10,7 @@ from typing import Any
 import numba
 from llvmlite import binding, ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from qsc.maths.arrays import Array
 
@@ -20,7 +20,8 @@ _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 _FLAGS = ["contract", "nsz"]
 
-compiled: Any = numba.njit(
+intrinsic: Any = numba.extending.intrinsic
+compiled: Any = numba.njit(  # type: ignore[call-overload]
     fastmath={"contract", "reassoc", "nsz"},
     error_model="numpy",
     no_cpython_wrapper=True,

@@ -1,8 +1,8 @@
-"""Gates rearranged for the kernel: layers of RY, between steps that only move and turn amplitudes."""
+"""Gates rearranged for the kernel: layers of RY, between moves and turns of the amplitudes."""
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,8 @@ class Program(NamedTuple):
 @lru_cache(maxsize=64)
 def arrange(gates: Sequence[Gate], qubits: int) -> Program:
     """Each gate goes in the first place of its kind after the last gates on its qubits."""
-    levels, placed = [0] * qubits, []
+    levels = [0] * qubits
+    placed: list[tuple[int, Any]] = []
     for gate in gates:
         level = max(levels[qubit] for qubit in gate.qubits)
         level = level + 1 | 1 if gate.name == "ry" else level + level % 2

@@ -139,9 +139,9 @@ def _dot(a: _Pair, b: _Pair, axes: Any) -> _Pair:
     ):
         return _product(times, a, b)
     # One product of twice the width is much faster than four, and worth copying the smaller side.
-    left, right = a.real, jnp.concatenate(b, free[-1])
+    left, right = a.real, jnp.concatenate([b.real, b.imag], free[-1])
     if a.imag is not None:
-        left = jnp.concatenate(a, a_summed[0])
+        left = jnp.concatenate([a.real, a.imag], a_summed[0])
         right = jnp.concatenate([right, jnp.concatenate([-b.imag, b.real], free[-1])], b_summed[0])
     return _Pair(*jnp.split(times(left, right), 2, axis=-1))
 

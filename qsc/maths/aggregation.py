@@ -70,7 +70,9 @@ def paper_gauge(states: Array) -> Array:
 
 
 def _project(matrix: Array, vector: Array, spares: Array | None, solve: Solver) -> Array:
-    """Π·vector at length 1. Where that vanishes, the spare row (or basis vector) that Π keeps most."""
+    """Π·vector at length 1. If that vanishes, the spare row or basis vector that Π keeps most of
+    takes its place.
+    """
     xp = namespace(matrix)
     projector, resolvent = solve(matrix)
     if spares is None:

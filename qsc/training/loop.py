@@ -70,50 +70,66 @@ class Schedule:
         return self.learning_rate * min(rising, 1 - step / self.steps)
 
 
+class Stepper:
+    """A problem's `progress`, and the compiled step that moves it on."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self._constants = problem, jax.device_put(problem.constants)
+        # Running Adam's own `init` would compile a small program for every shape.
+        shapes = jax.eval_shape(_ADAM.init, problem.initial)
+        moments = jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), shapes)
+        self.progress = Progress(problem.initial, moments)
+
+    def step(self, rate: float) -> Array:
+        """It returns the loss before the step, without waiting for it."""
+        problem, progress = self.problem, self.progress
+        progress.params, progress.optimiser, loss = _step(
+            problem.objective,
+            progress.params,
+            progress.optimiser,
+            self._constants,
+            problem.batch(progress.step),
+            np.float32(rate),
+        )
+        progress.step += 1
+        return loss
+
+    def check(self, loss: float) -> None:
+        """Record the training loss since the last check, and validate."""
+        problem, progress = self.problem, self.progress
+        if not math.isfinite(loss):
+            raise InputError(f"Training diverged by step {progress.step}. Lower the learning rate.")
+        losses = [
+            _losses(problem.objective, progress.params, self._constants, batch)
+            for batch in problem.validation
+        ]
+        progress.record(loss, np.concatenate(losses) if losses else None)
+
+
 def fit(
     problem: Problem, schedule: Schedule, *, checkpoint: Path | None = None, name: str = "Training"
 ) -> Progress:
     """Train, or go on from the checkpoint. The result's `kept` are the parameters to use."""
+    stepper = Stepper(problem)
+    if checkpoint and checkpoint.exists():
+        stepper.progress = stepper.progress.restored(checkpoint)
+        _log.info("%s resumes at step %d.", name, stepper.progress.step, extra={"news": checkpoint})
+    progress, end = stepper.progress, schedule.stop or schedule.steps
+    saved, losses = time.monotonic(), []
     with _compilation_cache():
-        progress = Progress(problem.initial, _ADAM.init(problem.initial))
-        if checkpoint and checkpoint.exists():
-            progress = progress.restored(checkpoint)
-            _log.info("%s resumes at step %d.", name, progress.step, extra={"news": checkpoint})
-        constants = jax.device_put(problem.constants)
-        end, saved, losses = schedule.stop or schedule.steps, time.monotonic(), []
-        while progress.step < end and progress.strikes < schedule.patience:
-            step = progress.step
-            progress.params, progress.optimiser, loss = _step(
-                problem.objective,
-                progress.params,
-                progress.optimiser,
-                constants,
-                problem.batch(step),
-                np.float32(schedule.rate(step)),
-            )
-            progress.step += 1
-            losses.append(loss)
+        while (step := progress.step) < end and progress.strikes < schedule.patience:
+            losses.append(stepper.step(schedule.rate(step)))
             if len(losses) > 1 and step % 10 == 0:  # the step before, so as not to wait for this
                 _log.info("%s: step %d of %d, loss %.3f", name, step, end, losses[-2])
             due = progress.step % math.ceil(schedule.steps / _CHECKS) == 0 or progress.step == end
             if due:
-                _check(problem, constants, progress, float(np.mean(losses)))
+                stepper.check(float(np.mean(losses)))
                 _log.info("%s: %s", name, progress.describe(end), extra={"news": (name, step)})
                 losses = []
             if checkpoint and (due or time.monotonic() > saved + _CHECKPOINT_SECONDS):
                 progress.save(checkpoint)
                 saved = time.monotonic()
     return progress
-
-
-def _check(problem: Problem, constants: Any, progress: Progress, loss: float) -> None:
-    if not math.isfinite(loss):
-        raise InputError(f"Training diverged by step {progress.step}. Lower the learning rate.")
-    losses = [
-        _losses(problem.objective, progress.params, constants, batch)
-        for batch in problem.validation
-    ]
-    progress.record(loss, np.concatenate(losses) if losses else None)
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))

@@ -17,8 +17,8 @@ class Answers(NamedTuple):
     """For each example: the probability given to its label, the top class, and that one's."""
 
     likelihoods: Array
-    predictions: Array | None = None
-    confidences: Array | None = None
+    predictions: Array = None
+    confidences: Array = None
 
     @classmethod
     def of(cls, probabilities: Array, labels: Array) -> "Answers":

@@ -1,8 +1,6 @@
 """Each tuned route against its plain twin in 64 bits."""
 
 import os
-import subprocess
-import sys
 
 import jax
 import jax.numpy as jnp

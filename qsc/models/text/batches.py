@@ -89,7 +89,7 @@ def stream_validation(stream: Array, *, window: int, size: int) -> list[Batch]:
 def with_noise(
     batch: Callable[[int], Batch], *, dropout: float, noise: float, width: int, seed: int
 ) -> Callable[[int], Batch]:
-    """Hide some words, but never the query or a whole context. Drawn here, it needs no compiling."""
+    """Hide some words, but never the query or a whole context."""
 
     def shaken(step: int) -> Batch:
         plain, rng = batch(step), np.random.default_rng([seed, step, 2])
@@ -105,7 +105,7 @@ def with_noise(
 
 
 def with_distinct_words(batch: Callable[[int], Batch]) -> Callable[[int], Batch]:
-    """So that a word's long pretrained vector is projected once a batch, however often it occurs."""
+    """So that a word's long pretrained vector is projected only once a batch."""
     usual = max(len(np.unique(batch(step).rows.words)) for step in range(_TRIAL_BATCHES))
     room = _ROOM_STEP * math.ceil(1.15 * usual / _ROOM_STEP)
 

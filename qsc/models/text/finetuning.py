@@ -117,7 +117,7 @@ class Finetuning(Report):
         rows = [(name, f"{loss:.4f} ± {margin:.4f}") for name, loss, margin in cells]
         gain = self.losses[0] - self.losses[1]
         change = "fell" if gain > 0 else "rose"
-        change = change if abs(gain) > np.hypot(*self.margins) else "stayed within shot noise"
+        change = change if abs(gain) > np.linalg.norm(self.margins) else "stayed within shot noise"
         lines = [
             f"The loss {change}. One small batch proves little, so evaluate both models.",
             self.venue.summary(self.rounds),

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-import qsc
 from qsc.data import WordVectors, load_vectors
 from qsc.data.datasets import Dataset
 from qsc.data.loading import VectorsLike
@@ -29,6 +28,7 @@ from qsc.models.text.settings import DEFAULT_VECTORS
 from qsc.models.text.sources import DataLike, training_splits
 from qsc.models.text.trained import TrainedModel
 from qsc.training.progress import Params, Progress
+from qsc.version import VERSION
 
 _log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def fit_model(
         "refitted": refitted,
         "notes": list(whole.notes),
         "seconds": time.monotonic() - started,
-        "version": qsc.__version__,
+        "version": VERSION,
     }
     model = replace(model, training=facts)
     if path:
@@ -156,7 +156,7 @@ class _Fits:
         if self.out:
             # Named by all that it depends on, so another fit neither uses it nor overwrites it.
             splits = [each.fingerprint() for each in (data, held_out) if each]
-            key = fingerprint(qsc.__version__, recipe.items, steps, stop, splits, corpus.features)
+            key = fingerprint(VERSION, recipe.items, steps, stop, splits, corpus.features)
             checkpoint = Path(f"{self.out}.checkpoints", f"{key[:16]}.safetensors")
             self.checkpoints.append(checkpoint)
         progress = fit(problem, schedule, checkpoint=checkpoint, name=name)

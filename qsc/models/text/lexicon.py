@@ -31,7 +31,7 @@ class Lexicon:
     def look_up(self, words: Iterable[str]) -> tuple[dict[str, int], Array]:
         """Ids for the known ones among these words, and their rows. Special words keep theirs."""
         ids: dict[str, int] = {}
-        rows = []
+        rows: list[Array] = []
         for word in dict.fromkeys([*SPECIAL_WORDS, *words]):
             if word in self.ids:
                 row = self.table[self.ids[word]]

@@ -1,6 +1,6 @@
 """The data that a call names: a path, or a `Dataset` already in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeAlias
@@ -28,7 +28,7 @@ def open_data(
     return replace(data, texts=texts, labels=labels, targets=targets)
 
 
-def checked_texts(texts: Sequence[Any], source: str) -> list[str]:
+def checked_texts(texts: Collection[Any], source: str) -> list[str]:
     if not len(texts):
         raise InputError(f"There is no text in {source}.")
     for row, text in enumerate(texts, start=1):

@@ -12,7 +12,6 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-import qsc
 from qsc.data import load_vectors
 from qsc.data.datasets import Dataset
 from qsc.data.files import home
@@ -27,6 +26,7 @@ from qsc.models.text.sources import DataLike, holds_split, open_data, training_s
 from qsc.reports import Report, Table
 from qsc.training.metrics import mean_margin
 from qsc.training.trials import run_trials
+from qsc.version import VERSION
 
 MAX_TRIALS = 100_000
 _TEST_SHARE = 0.2
@@ -73,8 +73,8 @@ def sweep(
         if id(vectors) not in vectors_seen:
             vectors_seen[id(vectors)] = _identity(vectors)
         exact_epochs = own.get("epochs") is not None
-        about = (qsc.__version__, task, split, recipe.items, exact_epochs, source.identity)
-        keys.append(fingerprint(about, vectors_seen[id(vectors)])[:20])
+        facts = (VERSION, task, split, recipe.items, exact_epochs, source.identity)
+        keys.append(fingerprint(facts, vectors_seen[id(vectors)])[:20])
         trials[keys[-1]] = partial(source.trial, recipe, vectors, exact_epochs)
     folder = Path(out).expanduser() if out else home() / "sweeps"
     results = run_trials(trials, folder, jobs=jobs, scheduler=scheduler)
@@ -148,7 +148,10 @@ class _Source:
 
     @cached_property
     def identity(self) -> list[str | None]:
-        return [each and each.fingerprint() for each in (self.train, self.validation, self.test)]
+        return [
+            each.fingerprint() if each else None
+            for each in (self.train, self.validation, self.test)
+        ]
 
     def trial(self, recipe: Recipe, vectors: Any, exact_epochs: bool) -> dict[str, Any]:
         train, test = self.train, self.test

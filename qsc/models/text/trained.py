@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-import qsc
 from qsc.data.model_files import check_destination, prefixed, read_tensors, under, write_tensors
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
@@ -69,11 +68,15 @@ class TrainedModel(Report):
 
     def predict(self, text: str, **options: Any) -> Any:
         """`qsc.predict` with this model."""
-        return qsc.predict(text, model=self, **options)
+        from qsc.models.qsc.predicting import predict
+
+        return predict(text, model=self, **options)
 
     def evaluate(self, data: Any, **options: Any) -> Any:
         """`qsc.evaluate` with this model."""
-        return qsc.evaluate(self, data, **options)
+        from qsc.models.text.evaluating import evaluate
+
+        return evaluate(self, data, **options)
 
     def save(self, path: str | PathLike[str]) -> None:
         """It may replace another model, and no other kind of file."""

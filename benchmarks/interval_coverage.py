@@ -1,6 +1,6 @@
 """How often the 95% intervals cover the exact value, pooled over the words.
 
-Usage: python benchmarks/coverage.py [SEEDS]
+Usage: python benchmarks/interval_coverage.py [SEEDS]
 """
 
 import sys
