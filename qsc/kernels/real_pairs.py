@@ -4,6 +4,7 @@ XLA's CPU code for complex numbers is not vectorised. This retraces a function w
 array as its two parts, so the model stays written in complex numbers and runs at real speed.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ import numpy as np
 from jax.extend import core
 
 from qsc.maths.arrays import Array
+
+_ROWS_WORTH_A_COPY = 32
 
 # These treat both parts alike, and act on every complex argument linearly.
 _LINEAR = {
@@ -130,15 +133,12 @@ def _product(times: Callable[[Array, Array], Array], a: _Pair, b: _Pair) -> _Pai
 
 def _dot(a: _Pair, b: _Pair, axes: Any) -> _Pair:
     times = partial(jax.lax.dot_general, dimension_numbers=axes)
-    (a_summed, b_summed), (_, b_batch) = axes
+    (a_summed, b_summed), (a_batch, b_batch) = axes
     free = [axis for axis in range(b.real.ndim) if axis not in (*b_summed, *b_batch)]
-    if (
-        b.imag is None
-        or not (free and b_summed)
-        or (a.imag is not None and b.real.size > a.real.size)
-    ):
+    rows = a.real.size // math.prod(a.real.shape[axis] for axis in (*a_summed, *a_batch))
+    if b.imag is None or not (free and b_summed) or rows < _ROWS_WORTH_A_COPY:
         return _product(times, a, b)
-    # One product of twice the width is much faster than four, and worth copying the smaller side.
+    # One product of twice the width is much faster than four.
     left, right = a.real, jnp.concatenate([b.real, b.imag], free[-1])
     if a.imag is not None:
         left = jnp.concatenate([a.real, a.imag], a_summed[0])

@@ -124,15 +124,13 @@ def ansatz_matrices(ansatz: Ansatz, angles: Array) -> Array:
     layers = _kronecker([singles[..., qubit, :, :, :] for qubit in reversed(qubits)])
 
     links = [gate for gate in ansatz.gates if len(gate.qubits) == 2]
-    links = [links[layer :: len(ansatz.edges)] for layer in range(len(ansatz.edges))]
-    first, dimension = [each[0] for each in links if each], 2**ansatz.qubits
-    later = layers[..., 1:, :, :]
-    if first and ansatz.entangler == "rzz":
-        couplings = angles[..., np.array([[gate.slot for gate in each] for each in links]).T]
+    first, later = links[: len(ansatz.edges)], layers[..., 1:, :, :]
+    if links and ansatz.entangler == "rzz":
+        couplings = angles[..., np.array([gate.slot for gate in links]).reshape(-1, len(first))]
         numbered = [gate._replace(slot=slot) for slot, gate in enumerate(first)]
-        later = apply_gates(numbered, couplings, xp.ones(dimension))[..., None] * later
-    elif first:  # CX and CZ only move amplitudes and change their signs
-        fixed = apply_gates(first, None, np.eye(dimension, dtype=angles.dtype))
+        later = apply_gates(numbered, couplings, xp.ones(2**ansatz.qubits))[..., None] * later
+    elif links:  # CX and CZ only move amplitudes and change their signs
+        fixed = apply_gates(first, None, np.eye(2**ansatz.qubits, dtype=angles.dtype))
         later = later[..., np.abs(fixed).argmax(axis=1), :] * fixed.sum(axis=1)[:, None]
     others = (later[..., layer, :, :] for layer in range(ansatz.depth - 1))
     return reduce(xp.matmul, others, layers[..., 0, :, :])

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -27,6 +27,7 @@ else:
 _log = logging.getLogger(__name__)
 
 _CHECKS = 10
+_PROGRAMS_KEPT = 6
 _WARM_UP = 0.05
 _CHECKPOINT_SECONDS = 20
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
@@ -79,12 +80,13 @@ class Stepper:
         shapes = jax.eval_shape(_ADAM.init, problem.initial)
         moments = jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), shapes)
         self.progress = Progress(problem.initial, moments)
+        sizes = jax.tree.map(np.shape, (problem.initial, problem.constants, problem.batch(0)))
+        self._step, self._losses = _compiled(problem.objective, str(sizes))
 
     def step(self, rate: float) -> Array:
         """It returns the loss before the step, without waiting for it."""
         problem, progress = self.problem, self.progress
-        progress.params, progress.optimiser, loss = _step(
-            problem.objective,
+        progress.params, progress.optimiser, loss = self._step(
             progress.params,
             progress.optimiser,
             self._constants,
@@ -100,8 +102,7 @@ class Stepper:
         if not math.isfinite(loss):
             raise InputError(f"Training diverged by step {progress.step}. Lower the learning rate.")
         losses = [
-            _losses(problem.objective, progress.params, self._constants, batch)
-            for batch in problem.validation
+            self._losses(progress.params, self._constants, batch) for batch in problem.validation
         ]
         progress.record(loss, np.concatenate(losses) if losses else None)
 
@@ -132,7 +133,13 @@ def fit(
     return progress
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=(1, 2))
+@lru_cache(maxsize=_PROGRAMS_KEPT)
+def _compiled(objective: Objective, shapes: str) -> tuple[Any, Any]:
+    """JAX would keep every program, and some dozens use up a process's memory mappings."""
+    step = jax.jit(partial(_step, objective), donate_argnums=(0, 1))
+    return step, jax.jit(partial(objective.losses))
+
+
 def _step(
     objective: Objective,
     params: Params,
@@ -150,11 +157,6 @@ def _step(
         for name, value in params.items()
     }
     return moved, optimiser, loss
-
-
-@partial(jax.jit, static_argnums=0)
-def _losses(objective: Objective, params: Params, constants: Any, batch: Any) -> Array:
-    return objective.losses(params, constants, batch)
 
 
 @contextmanager

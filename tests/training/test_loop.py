@@ -1,5 +1,7 @@
+import gc
 from dataclasses import dataclass, replace
 
+import jax
 import numpy as np
 import pytest
 
@@ -45,7 +47,7 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(tmp_path):
 
     def batch(step):
         asked.append(step)
-        if asked == list(range(101)):
+        if step == 100 and asked.count(100) == 1:
             raise KeyboardInterrupt
         return X[step % 2 :: 2], Y[step % 2 :: 2]
 
@@ -53,7 +55,7 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         fit(halves, SCHEDULE, checkpoint=checkpoint)
     resumed = fit(halves, SCHEDULE, checkpoint=checkpoint)
-    assert asked[101] == 90
+    assert (asked.count(89), asked.count(90)) == (1, 2)
     whole = fit(halves, SCHEDULE)
     close(resumed.kept["w"], whole.kept["w"], 0)
     assert resumed.history == whole.history
@@ -62,3 +64,13 @@ def test_an_interrupted_fit_resumes_to_the_same_bits(tmp_path):
 def test_divergence_is_an_error():
     with pytest.raises(qsc.InputError, match="diverged"):
         fit(problem(lambda step: (X, Y * np.float32("nan"))), SCHEDULE)
+
+
+def test_old_programs_are_freed():
+    def live_after(sizes):
+        for size in sizes:
+            fit(problem(lambda _, size=size: (X[:size], Y[:size])), replace(SCHEDULE, steps=1))
+        gc.collect()
+        return len(jax.devices()[0].client.live_executables())
+
+    assert live_after(range(1, 8)) >= live_after(range(8, 14))
