@@ -40,7 +40,9 @@ def read_tensors(path: Path, kind: str) -> tuple[Any, dict[str, Array]]:
                 raise InputError(f"{problem}: it has format {header.get('format')}. Upgrade qsc.")
             tensors = {name: file.get_tensor(name) for name in sorted(file.keys())}
     except (OSError, safetensors.SafetensorError) as error:
-        raise InputError(f"{problem}: it is cut short, or is no such file ({error}).") from None
+        raise InputError(
+            f"{problem}: it is cut short, or is another kind of file ({error})."
+        ) from None
     if header.get("sha256") != fingerprint(header.get("about"), *tensors.values()):
         raise InputError(f"{problem}: it is damaged, as its checksum does not match.")
     return json.loads(header["about"]), tensors

@@ -92,7 +92,8 @@ class Prediction(Report):
 
     def sections(self) -> list[Table | str]:
         attended = heapq.nlargest(_WORDS_SHOWN, self.attention, key=self.attention.__getitem__)
-        weights = ", ".join(f"{word} {self.attention_text(word, 3)}" for word in attended)
+        shown = {word: word if any(map(str.isalnum, word)) else f"“{word}”" for word in attended}
+        weights = ", ".join(f"{shown[word]} {self.attention_text(word, 3)}" for word in attended)
         more = ", …" if len(attended) < len(self.attention) else ""
         return [
             self.probability_table(),

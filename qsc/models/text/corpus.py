@@ -58,7 +58,12 @@ class Corpus(ABC):
                 own = [word for word in own if found[word] is not None]
             rows = [None] * len(SPECIAL_WORDS) + [found[word] for word in own]
             self.features = feature_table(rows, vectors.dimension)
-        self.words = [*SPECIAL_WORDS, *own]
+        self.words, self.notes = [*SPECIAL_WORDS, *own], []
+        if len(own) < len(counted):
+            self.notes.append(
+                f"{len(counted) - len(own):,} of {len(counted):,} distinct words were not learned: "
+                "they have no vector, or lie past --vocabulary."
+            )
         self.ids = {word: row for row, word in enumerate(self.words)}
 
     @abstractmethod

@@ -95,7 +95,7 @@ def fit_model(
         "fingerprint": whole.fingerprint(),
         "texts": len(whole if refitted else part),
         "refitted": refitted,
-        "notes": list(whole.notes),
+        "notes": [*whole.notes, *model.training["notes"]],
         "seconds": time.monotonic() - started,
         "version": VERSION,
     }
@@ -213,5 +213,5 @@ class _Fits:
             params={k: np.float64(v) for k, v in params.items() if k not in EMBEDDING_PARAMETERS},
             lexicon=Lexicon(corpus.words, table, unseen),
             baselines=baselines,
-            training=facts | {"parameters": counts},
+            training=facts | {"parameters": counts, "notes": corpus.notes},
         )

@@ -37,18 +37,21 @@ class Inputs:
         texts, window = reading.read_texts(data, model.targets), model.recipe.window
         listed = dict.fromkeys(word for text in texts for word in text.words)
         ids, table = model.lexicon.look_up([*listed, *model.targets[:1]])
+        learned = {*model.targets, reading.SPECIAL_WORDS[reading.END]}
+        strange = np.array([words[query] not in learned for words, query in texts])
         for index, (words, query) in enumerate(texts):
             if words[query] not in ids:
                 texts[index] = Text([*words[:query], model.targets[0], *words[query + 1 :]], query)
-        known = np.array([sum(word in ids for word in text.words) for text in texts])
+        known = np.array([sum(w in ids for w in words) - (words[at] in ids) for words, at in texts])
+        trimmed = (known >= window) & (window > 1)
         problems = {
-            f"Texts cut to the {window - 1} words nearest to the query": (known > window)
-            & (window > 1),
-            "Texts with no known word to go by": known <= 1,
+            f"Texts cut to the {window - 1} words nearest to the query": trimmed,
+            "Texts with no known word to go by": known == 0,
+            "Texts whose target is not a word that the model learned the senses of": strange,
         }
         notes = [f"{name}: {marks.sum():,}." for name, marks in problems.items() if marks.any()]
         unknown = [word for word in listed if word not in ids]
-        rows, blank = reading.pack(texts, ids, window), int(np.sum(known <= 1))
+        rows, blank = reading.pack(texts, ids, window), int(np.sum(known == 0))
         return cls(model, rows, list(ids), table, unknown, notes, blank=blank)
 
     @classmethod

@@ -75,12 +75,10 @@ def _read(model: TrainedModel, text: str, target: str | None) -> tuple[Inputs, l
                 "The model knows no word of the context"
                 + (f" (unknown: {', '.join(inputs.unknown)})." if inputs.unknown else ".")
             )
-    notes, query = list(inputs.notes), inputs.words[inputs.rows.words[0, -1]]
+    notes = list(inputs.notes)
     if inputs.unknown:
         fate = f"read as {SPECIAL_WORDS[-1]}" if model.task == "lm" else "left out"
         notes.append(f"Unknown words, {fate}: {', '.join(inputs.unknown)}.")
-    if target is not None and query not in model.targets:
-        notes.append(f"The model learned the senses of {model.targets[0]!r}, not of {query!r}.")
     return inputs, notes
 
 
