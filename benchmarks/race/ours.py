@@ -23,6 +23,7 @@ def ansatz(qubits):
 
 def training_step(qubits):
     """The step of `qsc train`. Each run returns its loss."""
+    import qsc.models.text.fitting  # noqa: F401 (so that start-up counts all that it imports)
     from qsc.models.qsc.network import QSCNetwork
     from qsc.models.text.batches import Batch
     from qsc.models.text.objective import TextObjective

@@ -16,6 +16,7 @@ from qsc.circuits.lowering import count_two_qubit_gates, lower
 from qsc.maths.arrays import Array
 
 MAX_WIRES = 24
+_SMALL_WIRES = 8
 _VALUES_PER_CALL = 2**20
 
 
@@ -57,7 +58,13 @@ class Simulation:
 
     def run(self, noise: NoiseModel | None = None) -> Array:
         method = "statevector" if noise is None else "density_matrix"
-        simulator = AerSimulator(method=method, noise_model=noise, zero_threshold=0.0)
+        simulator = AerSimulator(
+            method=method,
+            noise_model=noise,
+            zero_threshold=0.0,
+            # A small circuit cannot keep several cores busy, but many such circuits can.
+            max_parallel_experiments=0 if self._circuit.num_qubits <= _SMALL_WIRES else 1,
+        )
         rows = max(1, _VALUES_PER_CALL // max(1, len(self._columns)))
         found: list[Array] = []
         for start in range(0, self._count if self._columns else 1, rows):

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from qsc.engines import Cost, Round
+from qsc import engines
 from qsc.reports import Report, Table
-from qsc.runs.task import Venue
+
+if TYPE_CHECKING:
+    from qsc.runs.task import Venue
 
 METRICS = {
     "accuracy": ("accuracy", ".1%"),
@@ -31,8 +33,8 @@ class Evaluation(Report):
     parameters: Mapping[str, int]
     settings: Mapping[str, Any]
     notes: Sequence[str]
-    venue: Venue
-    rounds: Sequence[Round] = ()
+    venue: "Venue"
+    rounds: Sequence["engines.Round"] = ()
     noise: Mapping[str, Any] | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -41,8 +43,8 @@ class Evaluation(Report):
         return self.scores[name]
 
     @property
-    def cost(self) -> Cost:
-        return Cost.of(self.rounds)
+    def cost(self) -> "engines.Cost":
+        return engines.Cost.of(self.rounds)
 
     @property
     def run_id(self) -> str | None:
