@@ -14,7 +14,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from qsc.maths.arrays import Array
 
-LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
+_NAMED_CPU = numba.config.CPU_NAME  # type: ignore[attr-defined]
+LANES = 16 if not _NAMED_CPU and binding.get_host_cpu_features().get("avx512f") else 8
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)

@@ -36,6 +36,8 @@ _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99)
 class Objective(Protocol):
     """Hashable and equal by value, so that fits of one shape share their compiled step."""
 
+    def __hash__(self) -> int: ...
+
     def losses(self, params: Params, constants: Any, batch: Any) -> Array:
         """One loss an example."""
 

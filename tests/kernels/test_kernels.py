@@ -1,6 +1,8 @@
 """Each tuned route against its plain twin in 64 bits."""
 
 import os
+import subprocess
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -114,3 +116,14 @@ def test_real_pairs_give_the_same_with_no_complex_arithmetic(rng):
     program = jax.make_jaxpr(kernels.on_real_pairs(function))(*given)
     products = [each for each in program.eqns if each.primitive.name in ("dot_general", "mul")]
     assert products and all(each.outvars[0].aval.dtype == np.float32 for each in products)
+
+
+def test_a_processor_without_wide_vectors(tmp_path):
+    """Numba's generic target has 128-bit vectors, as Arm does."""
+    code = (
+        "from tests.kernels.test_kernels import *; assert calls.LANES == 8;"
+        "rng = np.random.default_rng(0); check_ansatz(rng, 1, 3); check_ansatz(rng, 7, 21);"
+        "test_ties_and_zero_matrices(rng)"
+    )
+    settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=os.environ | settings, check=True)

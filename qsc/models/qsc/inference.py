@@ -82,8 +82,9 @@ class PredictTask(Task):
     @property
     def _attended(self) -> list[str]:
         """Under a mask, the query is one of the words."""
-        masked = self.model.update == "all" or self.model.causal
-        return [*self.question.context_words, *[self.settings["target"]] * masked]
+        if self.model.update == "all" or self.model.causal:
+            return [*self.question.context_words, self.settings["target"]]
+        return list(self.question.context_words)
 
     def run(self, engine: Engine) -> Values:
         sentence = Sentence(*(array[None] for array in self.question.sentence))
