@@ -74,6 +74,7 @@ class TokenVectors(WordVectors):
 def load_hub_vectors(name: str) -> TokenVectors:
     """`name` is a model on the Hub, or a folder with tokenizer.json and safetensors weights."""
     safetensors = require("safetensors", extra="hub")
+    require("tokenizers", extra="hub")  # before anything is downloaded
     require("ml_dtypes", extra="hub")  # teaches NumPy bfloat16
     try:
         definition = _fetch(name, "tokenizer.json").read_text(encoding="utf-8")

@@ -46,12 +46,12 @@ def run_trials(
 def _keyed(key: str, trial: Callable[[], Any]) -> tuple[str, Any]:
     """In this process, a trial's own progress would bury the sweep's."""
     logger = logging.getLogger("qsc.training.loop")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
+    # Trials may share threads, so each takes a filter of its own and leaves the level alone.
+    logger.addFilter(silence := logging.Filter("nothing"))
     try:
         return key, trial()
     finally:
-        logger.setLevel(level)
+        logger.removeFilter(silence)
 
 
 @contextmanager

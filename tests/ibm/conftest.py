@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -67,7 +68,10 @@ def spawn():
     def start(*arguments):
         command = [sys.executable, "-m", guard.__name__, *arguments]
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        # A child inherits an ignored Ctrl-C, as in a shell's background job, but not a handler.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
         started.append(subprocess.Popen(command, cwd=ROOT, text=True, **pipes))
+        signal.signal(signal.SIGINT, before)
         return started[-1]
 
     yield start

@@ -68,7 +68,7 @@ def test_the_budget_caps_a_rehearsal_across_resumes():
 
 def test_a_replay_that_asks_for_other_circuits_stops_and_submits_nothing(monkeypatch):
     run = qsc.pilot(detach=True, **FAKE).run_id
-    monkeypatch.setattr(maths, "encode_position", lambda states, _: states + 0j)
+    monkeypatch.setattr(maths, "encode_position", lambda states, _, scale: states + 0j)
     with pytest.raises(qsc.JobError, match="no longer asks"):
         qsc.runs.resume(run)
     assert len(qsc.runs.show(run).attempts) == 1

@@ -107,8 +107,8 @@ def test_the_sampled_softmax_is_unbiased_for_the_normaliser():
     draw = batches.stream_batches(stream, classes=1000, window=8, size=8, seed=0)
     totals = [np.exp(-draw(step).log_chances).sum() for step in range(300)]
     assert np.mean(totals) == pytest.approx(1000, rel=0.02)
-    (words, _), labels, _, classes, _ = draw(0)
-    close(classes[labels[:, :-1]] + END, words[:, 1:])
+    batch = draw(0)
+    close(batch.classes[batch.labels[:, :-1]] + END, batch.rows.words[:, 1:])
 
 
 def test_texts_are_cut_into_words_around_their_target():
