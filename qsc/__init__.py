@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from qsc.data import load_vectors as load_vectors
     from qsc.data.datasets import Dataset as Dataset
     from qsc.maths import InputError as InputError
+    from qsc.models.files import load_model as load_model
+    from qsc.models.measuring import measure as measure
+    from qsc.models.order.ordering import order as order
     from qsc.models.qsc.forward import forward as forward
     from qsc.models.qsc.model import QSC as QSC
     from qsc.models.qsc.model import Head as Head
@@ -26,6 +29,9 @@ if TYPE_CHECKING:
     from qsc.models.qsc.prediction import Prediction as Prediction
     from qsc.models.qsc.sentence import Sentence as Sentence
     from qsc.models.qsc.validation import validate as validate
+    from qsc.models.tensor_brain.brain import TensorBrain as TensorBrain
+    from qsc.models.tensor_brain.fitting import train_brain as train_brain
+    from qsc.models.tensor_brain.sensitivity import order_sensitivity as order_sensitivity
     from qsc.models.text.estimators import QSCClassifier as QSCClassifier
     from qsc.models.text.estimators import QSCDisambiguator as QSCDisambiguator
     from qsc.models.text.estimators import QSCLanguageModel as QSCLanguageModel
@@ -35,7 +41,6 @@ if TYPE_CHECKING:
     from qsc.models.text.sampling import sample as sample
     from qsc.models.text.sweeping import sweep as sweep
     from qsc.models.text.trained import TrainedModel as TrainedModel
-    from qsc.models.text.trained import load_model as load_model
     from qsc.plots import draw as draw
 
 _SUBPACKAGES = (
@@ -44,6 +49,7 @@ _SUBPACKAGES = (
     "data",
     "engines",
     "maths",
+    "measurements",
     "models",
     "plots",
     "runs",
@@ -61,19 +67,24 @@ _HOMES = {
     "QSCDisambiguator": "models.text.estimators",
     "QSCLanguageModel": "models.text.estimators",
     "Sentence": "models.qsc.sentence",
+    "TensorBrain": "models.tensor_brain.brain",
     "TrainedModel": "models.text.trained",
     "draw": "plots",
     "evaluate": "models.text.evaluating",
     "finetune": "models.text.finetuning",
     "forward": "models.qsc.forward",
-    "load_model": "models.text.trained",
+    "load_model": "models.files",
     "load_vectors": "data",
+    "measure": "models.measuring",
+    "order": "models.order.ordering",
+    "order_sensitivity": "models.tensor_brain.sensitivity",
     "pilot": "models.qsc.pilot",
     "pilot_vectors": "models.qsc.pilot",
     "predict": "models.qsc.predicting",
     "sample": "models.text.sampling",
     "sweep": "models.text.sweeping",
     "train": "models.text.fitting",
+    "train_brain": "models.tensor_brain.fitting",
     "validate": "models.qsc.validation",
 }
 

@@ -25,7 +25,7 @@ def training_step(qubits):
     """The step of `qsc train`. Each run returns its loss."""
     import qsc.models.text.fitting  # noqa: F401 (so that start-up counts all that it imports)
     from qsc.models.qsc.network import QSCNetwork
-    from qsc.models.text.batches import Batch
+    from qsc.models.text.batches import Batch, in_parts
     from qsc.models.text.objective import TextObjective
     from qsc.models.text.reading import Rows
     from qsc.models.text.recipe import Recipe
@@ -35,7 +35,8 @@ def training_step(qubits):
     recipe = Recipe.of("wsd", settings | {"embedding": "amplitudes", "potential": False})
     params, words, positions, labels = cases.model_inputs(qubits)
     batch = Batch(Rows(words, positions), labels, np.ones(len(labels), np.float32))
-    problem = Problem(TextObjective(recipe, QSCNetwork(recipe)), params, lambda _: batch)
+    batches = in_parts(lambda _: batch, width=2 << qubits)
+    problem = Problem(TextObjective(recipe, QSCNetwork(recipe)), params, batches)
     stepper = Stepper(problem)
     return lambda: np.ravel(stepper.step(cases.LEARNING_RATE))
 

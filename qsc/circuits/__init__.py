@@ -6,6 +6,7 @@ from qsc.circuits.batch import CircuitBatch
 from qsc.circuits.cancellation import figure_one
 from qsc.circuits.export import to_qasm
 from qsc.circuits.measurements import hb_povm, output_povm
+from qsc.circuits.mixed import mixed_state
 from qsc.circuits.overlaps import (
     amplitude_readout,
     compute_uncompute,
@@ -14,6 +15,7 @@ from qsc.circuits.overlaps import (
     swap_test,
 )
 from qsc.circuits.position import position_phases
+from qsc.circuits.sequences import measurement_sequence
 from qsc.circuits.stages import outline
 from qsc.circuits.states import state_preparation
 
@@ -27,6 +29,8 @@ __all__ = [
     "figure_one",
     "hadamard_test",
     "hb_povm",
+    "measurement_sequence",
+    "mixed_state",
     "outline",
     "output_povm",
     "position_phases",

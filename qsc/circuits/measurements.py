@@ -3,16 +3,18 @@
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
-from qiskit.quantum_info import Operator
 
 from qsc.circuits.batch import CircuitBatch
 from qsc.circuits.multiplexers import append_rotations, rotation_angles
 from qsc.circuits.overlaps import prepare_and_run
+from qsc.circuits.sequences import dilation
 from qsc.circuits.stages import StagedCircuit
+from qsc.circuits.unitary import add_unitary
 from qsc.maths.arrays import Array, qubit_count
-from qsc.maths.checks import InputError, unitary_matrix
+from qsc.maths.checks import InputError
 from qsc.maths.states import amplitude_embedding, zero_pad
 from qsc.maths.unitary import Unitary
+from qsc.measurements import HBPOVM
 
 MAX_POVM_QUBITS = 8
 
@@ -43,21 +45,33 @@ def hb_povm(unitary: ArrayLike | QuantumCircuit) -> QuantumCircuit:
     """The Heisenberg-Bayes POVM of Tresp et al.: outcome k has the Kraus operator diag(uₖ).
 
     The system is the first n qubits and keeps its posterior state. The last n are the measured
-    ancillas. They get Uᵀ: U† would give the same counts and the wrong state.
+    ancillas. They get Uᵀ: U† would give the same counts and the wrong state. A circuit, such
+    as an ansatz, is transposed gate by gate.
 
     >>> circuit = hb_povm(np.eye(4))
     >>> circuit.num_qubits, circuit.num_clbits
     (4, 2)
     """
-    if isinstance(unitary, QuantumCircuit):
-        unitary = Operator(unitary).data
-    matrix = unitary_matrix("unitary", unitary)
-    qubits = qubit_count(len(matrix))
-    ancillas = range(qubits, 2 * qubits)
-    staged = StagedCircuit("hb_povm", 2 * qubits)
-    staged.begin("copy").cx(range(qubits), ancillas)
-    staged.begin("measure in U").unitary(matrix.T, ancillas, label="U^T")
-    return staged.measure(ancillas)[0]
+    measurement = HBPOVM(unitary)
+    if measurement.dimension & (measurement.dimension - 1):
+        raise InputError(f"unitary must be a 2^n × 2^n matrix; got shape {np.shape(unitary)}.")
+    return _measure_hb(
+        StagedCircuit("hb_povm", 2 * qubit_count(measurement.dimension)), measurement
+    )[0]
+
+
+def hb_batch(states: Array, unitary: Unitary, basis: Unitary) -> CircuitBatch:
+    """Prepare each of the states (..., d), run U, and measure the HB-POVM of an ansatz."""
+    qubits = qubit_count(states.shape[-1])
+    gates = StagedCircuit("basis", qubits)
+    add_unitary(gates, basis, qubits)
+    staged = prepare_and_run("hb_povm", states, unitary, ancillas=qubits)
+    return _measure_hb(staged, HBPOVM(gates.batch()[0]))
+
+
+def _measure_hb(staged: StagedCircuit, measurement: HBPOVM) -> CircuitBatch:
+    staged.begin("HB-POVM").compose(dilation(measurement), inplace=True)
+    return staged.measure(range(staged.circuit.num_qubits // 2, staged.circuit.num_qubits))
 
 
 def _povm_qubits(candidates: Array) -> int:

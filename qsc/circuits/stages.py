@@ -28,8 +28,14 @@ class StagedCircuit:
 
     def measure(self, qubits: Sequence[int]) -> CircuitBatch:
         """Finish, with classical bit i holding the i-th of these qubits."""
-        self.circuit.add_register(ClassicalRegister(len(qubits), "c"))
-        self.circuit.measure(qubits, range(len(qubits)))
+        self.with_clbits(len(qubits)).measure(qubits, range(len(qubits)))
+        return self.batch()
+
+    def with_clbits(self, count: int) -> QuantumCircuit:
+        self.circuit.add_register(ClassicalRegister(count, "c"))
+        return self.circuit
+
+    def batch(self) -> CircuitBatch:
         return CircuitBatch(self.circuit, self._values)
 
 

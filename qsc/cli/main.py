@@ -11,6 +11,7 @@ from qsc.cli import runs
 from qsc.cli.draw import draw
 from qsc.cli.evaluate import evaluate
 from qsc.cli.finetune import finetune
+from qsc.cli.order import order
 from qsc.cli.pilot import PilotCommand, pilot
 from qsc.cli.predict import predict
 from qsc.cli.sample import sample
@@ -27,6 +28,7 @@ app.command()(evaluate)
 app.command()(sample)
 app.command()(finetune)
 app.command()(sweep)
+app.command()(order)
 app.command()(draw)
 app.add_typer(runs.app, name="runs")
 

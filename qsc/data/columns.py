@@ -1,12 +1,11 @@
 """Finding a table's header, and its columns of texts, labels and targets."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from qsc.data.tables import NESTED, Row, Table
+from qsc.data.tables import NESTED, Row, Table, plain_name
 from qsc.data.targets import holds_word
 from qsc.maths.checks import InputError
 
@@ -58,7 +57,7 @@ class Columns:
 
     def named(self, role: str) -> list[int]:
         """The columns, not yet in use, that have one of the role's usual names."""
-        roles = (_ROLES.get(_plain(name)) for name in self._header)
+        roles = (_ROLES.get(plain_name(name)) for name in self._header)
         return [i for i, found in enumerate(roles) if found == role and i not in self._taken]
 
     def target_cells(self) -> list[list[str]]:
@@ -73,16 +72,16 @@ class Columns:
 
     def _find_named_header(self, *chosen: str | None) -> None:
         """The opening row that names the most roles. One name alone could be a title or a label."""
-        roles = _ROLES | {_plain(name): name for name in chosen if name and not name.isdigit()}
+        roles = _ROLES | {plain_name(name): name for name in chosen if name and not name.isdigit()}
         opening = self.rows[:_OPENING_ROWS]
-        named = [{roles.get(_plain(cell)) for cell in row.cells} - {None} for row in opening]
+        named = [{roles.get(plain_name(cell)) for cell in row.cells} - {None} for row in opening]
         place = max(range(len(opening)), key=lambda place: len(named[place]))
         if len(named[place]) < 2:
             place = self._first_full_row()
             if place >= len(opening) or not named[place]:
                 return
             cells = enumerate(self.rows[place].cells)
-            if all(self._recurs(place, i) for i, cell in cells if _plain(cell) in roles):
+            if all(self._recurs(place, i) for i, cell in cells if plain_name(cell) in roles):
                 return
         self._take_header(place)
 
@@ -112,8 +111,8 @@ class Columns:
         return next(full, 0)
 
     def _recurs(self, place: int, column: int) -> bool:
-        value = _plain(self.rows[place].cell(column))
-        return any(_plain(row.cell(column)) == value for row in self.rows[place + 1 :])
+        value = plain_name(self.rows[place].cell(column))
+        return any(plain_name(row.cell(column)) == value for row in self.rows[place + 1 :])
 
     def _take_header(self, place: int) -> None:
         self.notes += [
@@ -141,7 +140,7 @@ class Columns:
     def _chosen(self, role: str, name: str | None) -> int | None:
         if name is None or (role == "label" and self._task == "lm"):
             return None
-        found = [i for i, cell in enumerate(self._header) if _plain(cell) == _plain(name)]
+        found = [i for i, cell in enumerate(self._header) if plain_name(cell) == plain_name(name)]
         if not found and re.fullmatch(r"\d{1,9}", name) and 1 <= int(name) <= self._width:
             found = [int(name) - 1]
         if len(found) != 1 or found[0] in self._taken:
@@ -153,10 +152,10 @@ class Columns:
         found = self.named(role)
         if not found and role == "label" and self._task == "classify":
             # What scikit-learn calls the label; unless it holds the ambiguous words.
-            found = [i for i in self._free() if _plain(self._name(i)) == "target"]
+            found = [i for i in self._free() if plain_name(self._name(i)) == "target"]
             found = [i for i in found if len(self._distinct(i)) > 1]
         if len(found) > 1:
-            found = [column for column in found if _plain(self._name(column)) == role]
+            found = [column for column in found if plain_name(self._name(column)) == role]
             return self._guess(role, found, "name")
         self._taken += found
         return found[0] if found else None
@@ -216,12 +215,6 @@ class Columns:
             f"{problem}. Its columns are: {columns}. "
             "Choose by name or number, with --text-column and --label-column"
         )
-
-
-def _plain(name: str) -> str:
-    """One spelling for a column's name, whatever its case, padding and punctuation."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\W_]+", " ", folded).strip() or folded
 
 
 def _usual_width(rows: Sequence[Row]) -> int:

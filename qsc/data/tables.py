@@ -34,7 +34,7 @@ _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 
 class Row(NamedTuple):
     number: int  # the line on which it starts, or its row in the sheet
-    cells: Sequence[str]
+    cells: tuple[str, ...]
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -60,6 +60,22 @@ def read_table(path: Path) -> Table:
     if not table.rows:
         raise InputError("it is empty")
     return table
+
+
+def table_of(columns: Any) -> Table:
+    """A DataFrame, or a mapping from names to columns. Rows count from 1."""
+    try:
+        names = list(columns.keys())
+        rows = list(_filled(enumerate(zip(*(columns[name] for name in names), strict=True), 1)))
+    except (AttributeError, TypeError, ValueError):
+        raise InputError("give a path, a DataFrame, or a mapping of equally long columns") from None
+    return Table(rows, list(map(str, names)))
+
+
+def plain_name(name: str) -> str:
+    """One spelling for a column's name, whatever its case, padding and punctuation."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\W_]+", " ", folded).strip() or folded
 
 
 def read_text(path: Path) -> str:
@@ -105,7 +121,9 @@ def _as_text(value: object) -> str:
         return unicodedata.normalize("NFC", value.lstrip("\ufeff").strip().replace("\xa0", " "))
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    return NESTED if isinstance(value, list | dict) else str(value)
+    if isinstance(value, list | dict):
+        return NESTED
+    return "" if (text := str(value)) == "<NA>" else text  # pandas' missing value
 
 
 def _read_delimited(text: str) -> Table:
@@ -212,7 +230,7 @@ def _read_workbook(path: Path) -> Table:
     name = max(sheets, key=lambda name: sum(len("".join(row.cells)) for row in sheets[name]))
     width = max(len(row.cells) for row in sheets[name])
     _check_cells(width * len(sheets[name]))
-    rows = [Row(n, [*cells, *[""] * (width - len(cells))]) for n, cells in sheets[name]]
+    rows = [Row(n, cells + ("",) * (width - len(cells))) for n, cells in sheets[name]]
     others = ", ".join(repr(other) for other in sheets if other != name)
     note = f"Only the fullest sheet, {name!r}, is read; not {others}."
     return Table(rows, notes=[note] if others else [])

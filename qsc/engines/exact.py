@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from qsc import maths
-from qsc.engines.protocol import Segment, Step
+from qsc.engines.protocol import Mixture, Program, Segment, Step
 from qsc.maths.arrays import Array, squared
 
 
@@ -37,3 +39,21 @@ class ExactEngine:
 
     def fidelities(self, step: str, segments: Sequence[Segment], candidates: Array) -> list[Array]:
         return [maths.fidelities(states, candidates) for states in self.amplitudes(step, segments)]
+
+    def hb_outcomes(
+        self, step: str, segments: Sequence[Segment], basis: maths.Unitary
+    ) -> list[Array]:
+        columns = self.apply(basis, np.eye(segments[0].states.shape[-1]))
+        return [each @ squared(columns).T for each in self.populations(step, segments)]
+
+    def mixed_fidelities(self, step: str, mixtures: Sequence[Mixture]) -> list[Array]:
+        self.steps.append(Step(step))
+        # There are fewer candidates than words, so U† runs on them.
+        return [
+            maths.mixed_fidelities(states, mixing, self.apply(unitary.inverse(), candidates))
+            for states, mixing, unitary, candidates in mixtures
+        ]
+
+    def outcomes(self, step: str, programs: Sequence[Program]) -> list[Array]:
+        self.steps.append(Step(step))
+        return [program.ideal[None] for program in programs]

@@ -12,9 +12,10 @@ import numpy as np
 from qsc import maths
 from qsc.circuits.attention import born_batch
 from qsc.circuits.batch import CircuitBatch
-from qsc.circuits.measurements import povm_batch
+from qsc.circuits.measurements import hb_batch, povm_batch
+from qsc.circuits.mixed import mixed_fidelity_batch
 from qsc.circuits.overlaps import amplitude_batch, fidelity_batch, hadamard_batch, prepare_and_run
-from qsc.engines.protocol import Segment
+from qsc.engines.protocol import Mixture, Program, Segment
 from qsc.maths.arrays import Array, join, squared
 from qsc.maths.states import norm, zero_pad
 
@@ -193,6 +194,54 @@ class PovmCounts(Experiment):
 
     def estimate(self, frequencies: Array) -> Array:
         return self.length**2 * maths.frame_bound(self.candidates) * frequencies[..., :-1]
+
+
+class HBCounts(PopulationCounts):
+    def __init__(self, segment: Segment, basis: maths.Unitary) -> None:
+        super().__init__(segment)
+        self.basis = Segment(np.eye(segment.states.shape[-1]), basis)
+        self.given = (segment, self.basis)
+
+    def circuits(self) -> CircuitBatch:
+        return hb_batch(*self.segment, self.basis.unitary)
+
+    def ideal(self) -> Array:
+        return super().ideal() @ squared(_output(self.basis)).T
+
+
+class MixedFidelityTests(FidelityTests):
+    """Compute-uncompute on a mixed state, which ancillas purify."""
+
+    def __init__(self, mixture: Mixture) -> None:
+        super().__init__(Segment(mixture.states, mixture.unitary), mixture.candidates)
+        self.mixing, self.given = mixture.mixing, (*self.given, Segment(mixture.mixing))
+
+    def circuits(self) -> CircuitBatch:
+        states, unitary = self.segment
+        mixing = self.mixing[..., None]
+        return mixed_fidelity_batch(states[..., None, :], mixing, unitary, self.candidates)
+
+    def ideal(self) -> Array:
+        return _yes_no(maths.mixed_fidelities(_output(self.segment), self.mixing, self.candidates))
+
+
+class ProgramCounts(Experiment):
+    def __init__(self, program: Program) -> None:
+        self.program, self.given, self.live = program, (Segment(program.ideal),), np.ones(1, bool)
+
+    def circuits(self) -> CircuitBatch:
+        return CircuitBatch(self.program.circuit)
+
+    def frequencies(self, weights: Array) -> Array:
+        rows, size = weights.reshape(-1, weights.shape[-1]), len(self.program.ideal)
+        sums = [np.bincount(self.program.cells, row, size) for row in rows]
+        return np.reshape(sums, (*weights.shape[:-1], size))
+
+    def ideal(self) -> Array:
+        return self.program.ideal[None]
+
+    def estimate(self, frequencies: Array) -> Array:
+        return frequencies
 
 
 def _unit(segment: Segment) -> tuple[Segment, Array]:

@@ -1,4 +1,4 @@
-"""The five engine calls as experiments, for the engines that learn from outcomes alone."""
+"""The engine's calls as experiments, for the engines that learn from outcomes alone."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -10,13 +10,17 @@ from qsc.engines.experiments import (
     Experiment,
     FidelityTests,
     HadamardTests,
+    HBCounts,
+    MixedFidelityTests,
     PopulationCounts,
     PovmCounts,
+    ProgramCounts,
 )
-from qsc.engines.protocol import Segment, Step
+from qsc.engines.protocol import Mixture, Program, Segment, Step
 from qsc.maths.aggregation import top_space
 from qsc.maths.arrays import Array
 from qsc.maths.checks import check_choice
+from qsc.maths.unitary import Unitary
 
 Measurement = Literal["fidelity", "povm"]
 
@@ -50,6 +54,15 @@ class MeasuringEngine(ABC):
     def fidelities(self, step: str, segments: Sequence[Segment], candidates: Array) -> list[Array]:
         kind = PovmCounts if self.measurement == "povm" else FidelityTests
         return self._estimate(step, [kind(segment, candidates) for segment in segments])
+
+    def hb_outcomes(self, step: str, segments: Sequence[Segment], basis: Unitary) -> list[Array]:
+        return self._estimate(step, [HBCounts(segment, basis) for segment in segments])
+
+    def mixed_fidelities(self, step: str, mixtures: Sequence[Mixture]) -> list[Array]:
+        return self._estimate(step, [MixedFidelityTests(mixture) for mixture in mixtures])
+
+    def outcomes(self, step: str, programs: Sequence[Program]) -> list[Array]:
+        return self._estimate(step, [ProgramCounts(program) for program in programs])
 
     def _estimate(self, step: str, experiments: Sequence[Experiment]) -> list[Array]:
         observed = zip(experiments, self.observe(step, experiments), strict=True)

@@ -12,6 +12,7 @@ from qsc.maths.measurements import (
     povm_elements,
     povm_probabilities,
 )
+from qsc.maths.mixed import coherences, mixed_entropy, mixed_fidelities, mixed_spectrum
 from qsc.maths.nlse import NLSE
 from qsc.maths.nonlinearities import Polynomial, Saturable, cubic, cubic_quintic
 from qsc.maths.overlaps import (
@@ -55,6 +56,7 @@ __all__ = [
     "born_probabilities",
     "cancellation_amplitude",
     "centroid",
+    "coherences",
     "cubic",
     "cubic_quintic",
     "encode_position",
@@ -63,6 +65,9 @@ __all__ = [
     "frame_bound",
     "hb_kraus_diagonals",
     "mix",
+    "mixed_entropy",
+    "mixed_fidelities",
+    "mixed_spectrum",
     "normalize",
     "overlaps",
     "paper_gauge",

@@ -68,6 +68,32 @@ def shares(weights: Array, among: Array = True) -> Array:
     return weights / xp.sum(weights, axis=-1, keepdims=True)
 
 
+def sigmoid(values: Array) -> Array:
+    return (1 + namespace(values).tanh(values / 2)) / 2
+
+
+def softmax(logits: Array, *, mask: Array = True) -> Array:
+    """Along the last axis. Entries outside `mask` get 0."""
+    weights = namespace(logits, mask).exp(_shifted(logits, mask))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def log_softmax(logits: Array, *, mask: Array = True) -> Array:
+    xp, shifted = namespace(logits, mask), _shifted(logits, mask)
+    return shifted - xp.log(xp.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+def _shifted(logits: Array, mask: Array) -> Array:
+    logits = namespace(logits, mask).where(mask, logits, np.finfo(logits.dtype).min / 2)
+    return logits - constant(logits.max(axis=-1, keepdims=True))
+
+
+def draw_outcomes(probabilities: Array, rng: np.random.Generator) -> Array:
+    """One index along the last axis for each row. An entry of 0 is never drawn."""
+    bounds = np.cumsum(probabilities, axis=-1)
+    return np.sum(bounds <= rng.random((*bounds.shape[:-1], 1)) * bounds[..., -1:], axis=-1)
+
+
 def join(arrays: Sequence[Array], *, axis: int) -> Array:
     """Concatenate along a negative axis, broadcasting the axes before it."""
     xp = namespace(*arrays)

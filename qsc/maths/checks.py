@@ -79,12 +79,13 @@ def finite_array(name: str, values: ArrayLike, *, real: bool = False) -> Array:
     return array
 
 
-def unitary_matrix(name: str, matrix: ArrayLike) -> Array:
-    """The nearest exactly unitary matrix on whole qubits, refusing one that is not close."""
+def unitary_matrix(name: str, matrix: ArrayLike, *, qubits: bool = True) -> Array:
+    """The nearest exactly unitary matrix, on whole `qubits`, refusing one that is not close."""
     array = finite_array(name, matrix)
     size = len(array) if array.ndim else 0
-    if array.shape != (size, size) or size < 2 or size & (size - 1):
-        raise InputError(f"{name} must be a 2^n × 2^n matrix; got shape {array.shape}.")
+    if array.shape != (size, size) or size < 2 or (qubits and size & (size - 1)):
+        shape = "2^n × 2^n" if qubits else "square"
+        raise InputError(f"{name} must be a {shape} matrix; got shape {array.shape}.")
     left, singular_values, right = np.linalg.svd(array)
     if (error := np.abs(singular_values - 1).max()) > 1e-4:
         raise InputError(f"{name} must be unitary; a singular value is {error:.2g} away from 1.")

@@ -26,6 +26,7 @@ _REPORTED_OPTIONS = ("mitigation", "packing", "dynamical_decoupling", "twirling"
 _TASKS = {
     "evaluate": "qsc.models.text.evaluating.EvaluateTask",
     "finetune": "qsc.models.text.finetuning.FinetuneTask",
+    "measure": "qsc.runs.sampling.SamplingTask",
     "pilot": "qsc.models.qsc.pilot.PilotTask",
     "predict": "qsc.models.qsc.inference.PredictTask",
     "validate": "qsc.models.qsc.validation.ValidationTask",

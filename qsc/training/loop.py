@@ -4,9 +4,10 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -50,7 +51,10 @@ class Objective(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """`batch(step)` depends on the step alone, so that a resumed fit repeats an unbroken one."""
+    """`batch(step)` depends on the step alone, so that a resumed fit repeats an unbroken one.
+
+    A batch may be a list of equal parts. These run side by side, each within a core's cache.
+    """
 
     objective: Objective
     initial: Params
@@ -83,17 +87,20 @@ class Stepper:
         moments = jax.tree.map(lambda each: np.zeros(each.shape, each.dtype), shapes)
         self.progress = Progress(problem.initial, moments)
         sizes = jax.tree.map(np.shape, (problem.initial, problem.constants, problem.batch(0)))
-        self._step, self._losses = _compiled(problem.objective, str(sizes))
+        self._compiled = _compiled(problem.objective, str(sizes))
 
     def step(self, rate: float) -> Array:
         """It returns the loss before the step, without waiting for it."""
-        problem, progress = self.problem, self.progress
-        progress.params, progress.optimiser, loss = self._step(
-            progress.params,
-            progress.optimiser,
-            self._constants,
-            problem.batch(progress.step),
-            np.float32(rate),
+        progress, compiled = self.progress, self._compiled
+        batch = self.problem.batch(progress.step)
+        if isinstance(batch, list):
+            run = partial(compiled.gradient, jax.device_put(progress.params), self._constants)
+            waited = _threads().map(lambda part: jax.block_until_ready(run(part)), batch)
+            move, given = compiled.update, [list(waited)]
+        else:
+            move, given = compiled.step, [self._constants, batch]
+        progress.params, progress.optimiser, loss = move(
+            progress.params, progress.optimiser, np.float32(rate), *given
         )
         progress.step += 1
         return loss
@@ -103,9 +110,8 @@ class Stepper:
         problem, progress = self.problem, self.progress
         if not math.isfinite(loss):
             raise InputError(f"Training diverged by step {progress.step}. Lower the learning rate.")
-        losses = [
-            self._losses(progress.params, self._constants, batch) for batch in problem.validation
-        ]
+        run = partial(self._compiled.losses, progress.params, self._constants)
+        losses = list(map(run, problem.validation))
         progress.record(loss, np.concatenate(losses) if losses else None)
 
 
@@ -135,30 +141,39 @@ def fit(
     return progress
 
 
+class _Compiled:
+    def __init__(self, objective: Objective) -> None:
+        def gradient(params: Params, constants: Any, batch: Any) -> tuple[Array, Params]:
+            return jax.value_and_grad(lambda p: objective.losses(p, constants, batch).mean())(
+                params
+            )
+
+        def update(params: Params, optimiser: Any, rate: Array, parts: Any) -> Any:
+            loss, slopes = jax.tree.map(lambda *each: sum(each) / len(each), *parts)
+            moves, optimiser = _ADAM.update(slopes, optimiser)
+            moved = {
+                name: old
+                - rate * objective.rate(name) * (moves[name] + objective.decay(name) * old)
+                for name, old in params.items()
+            }
+            return moved, optimiser, loss
+
+        def step(params: Params, optimiser: Any, rate: Array, constants: Any, batch: Any) -> Any:
+            return update(params, optimiser, rate, [gradient(params, constants, batch)])
+
+        self.step, self.update = (jax.jit(each, donate_argnums=(0, 1)) for each in (step, update))
+        self.gradient, self.losses = jax.jit(gradient), jax.jit(partial(objective.losses))
+
+
 @lru_cache(maxsize=_PROGRAMS_KEPT)
-def _compiled(objective: Objective, shapes: str) -> tuple[Any, Any]:
+def _compiled(objective: Objective, shapes: str) -> _Compiled:
     """JAX would keep every program, and some dozens use up a process's memory mappings."""
-    step = jax.jit(partial(_step, objective), donate_argnums=(0, 1))
-    return step, jax.jit(partial(objective.losses))
+    return _Compiled(objective)
 
 
-def _step(
-    objective: Objective,
-    params: Params,
-    optimiser: Any,
-    constants: Any,
-    batch: Any,
-    rate: Array,
-) -> tuple[Params, Any, Array]:
-    loss, gradient = jax.value_and_grad(
-        lambda params: objective.losses(params, constants, batch).mean()
-    )(params)
-    moves, optimiser = _ADAM.update(gradient, optimiser)
-    moved = {
-        name: value - rate * objective.rate(name) * (moves[name] + objective.decay(name) * value)
-        for name, value in params.items()
-    }
-    return moved, optimiser, loss
+@cache
+def _threads() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(require("joblib", extra="train").cpu_count())
 
 
 @contextmanager

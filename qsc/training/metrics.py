@@ -37,7 +37,10 @@ def class_scores(answers: Answers, labels: Array) -> dict[str, Any]:
         "macro_f1": f1,
         "ece": calibration_error(answers.confidences, right),
         "nll": float(_surprises(answers).mean()),
-        "intervals": {"accuracy": proportion_interval(right), "macro_f1": f1_interval},
+        "intervals": {
+            "accuracy": proportion_interval(right.sum(), (~right).sum()),
+            "macro_f1": f1_interval,
+        },
     }
 
 
@@ -57,9 +60,8 @@ def calibration_error(confidences: Array, right: Array) -> float:
     return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(right))
 
 
-def proportion_interval(hits: Array) -> list[float]:
-    """Clopper and Pearson's."""
-    yes, no = hits.sum(), (~hits).sum()
+def proportion_interval(yes: float, no: float) -> list[float]:
+    """Clopper and Pearson's, from the counts."""
     return [
         float(special.betaincinv(yes, no + 1, 0.025)) if yes else 0.0,
         float(special.betaincinv(yes + 1, no, 0.975)) if no else 1.0,

@@ -44,7 +44,10 @@ def test_the_hb_povm_has_the_kraus_operators_diag_u_k(qubits):
 
 def test_the_hb_povm_takes_a_circuit():
     circuit = circuits.ansatz_circuit(maths.Ansatz(2), [1, 2, 3, 4])
-    assert circuits.hb_povm(circuit) == circuits.hb_povm(Operator(circuit).data)
+    built = [circuits.hb_povm(source) for source in (circuit, Operator(circuit).data)]
+    assert "unitary" not in built[0].count_ops()
+    by_gates, by_matrix = (Operator(each.remove_final_measurements(False)) for each in built)
+    assert by_gates == by_matrix
 
 
 @pytest.mark.parametrize(

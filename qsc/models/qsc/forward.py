@@ -8,7 +8,7 @@ import numpy as np
 from qsc import maths
 from qsc.engines.protocol import Engine, Segment, Step
 from qsc.maths import IDENTITY, Ensemble, Unitary
-from qsc.maths.arrays import Array, join, namespace, shares
+from qsc.maths.arrays import Array, join, namespace, shares, squared
 from qsc.models.qsc.model import QSC, Layer, Position
 from qsc.models.qsc.sentence import Sentence, View
 
@@ -179,11 +179,14 @@ class _Pass:
         return parts
 
     def _read_out(self, parts: Sequence[_Part], candidates: Array) -> tuple[Array, Array]:
+        segments = [part.segment for part in parts]
         if self.model.readout == "born":
-            segments = [part.segment for part in parts]
             results = self.engine.fidelities("output measurement", segments, candidates)
+        elif self.model.readout == "hb":
+            found = self.engine.hb_outcomes("HB-POVM", segments, self.model.readout_basis)
+            results = [outcomes @ squared(candidates).T for outcomes in found]
         else:
-            pairs = [(part.segment, Segment(candidates)) for part in parts]
+            pairs = [(segment, Segment(candidates)) for segment in segments]
             results = self.engine.overlaps("output overlaps", pairs)
         readings = sum(p.ensemble.average(r) for p, r in zip(parts, results, strict=True))
         self._on_host("normalisation over the candidates")

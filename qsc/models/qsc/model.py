@@ -21,7 +21,7 @@ Aggregate = Literal["mixed", "eigenvector", "centroid"]
 Gauge = Literal["centroid", "paper"]
 Position = Literal["states", "scores", "none"]
 Frame = Literal["input", "value"]
-Readout = Literal["born", "boltzmann"]
+Readout = Literal["born", "boltzmann", "hb"]
 Gram = Literal["host", "measured"]
 Score = Literal["real", "imag", "both"]
 Update = Literal["query", "all"]
@@ -79,7 +79,8 @@ class QSC:
     - `gauge`: the eigenvector's phase. `paper` serves the reproduction only.
     - `position`: phases on the `states`, as in the paper; on the `scores` alone; or `none`.
     - `frame`: in the `value` frame, U_V also acts on the residual and on the candidates.
-    - `readout`: `born` (the POVM), or `boltzmann`, a softmax of `readout_beta`·Re⟨w|ψ⟩.
+    - `readout`: `born` (the POVM); `boltzmann`, a softmax of `readout_beta`·Re⟨w|ψ⟩; or `hb`, the
+      HB-POVM of `readout_basis`, postselected on the candidates, which are basis states.
     - `gram`: the `host` computes the values' Gram matrix, or it is `measured` in m² circuits.
     - `score`: the `real` part of ⟨q|k⟩, the `imag` part, or the sum of `both`.
     - `update`: a layer changes the `query` alone, or `all` words, which then see themselves too.
@@ -108,6 +109,7 @@ class QSC:
     position_scale: float | Array = 1.0
     readout_bias: Array | None = None
     readout_floor: float = 0.0
+    readout_basis: Unitary = IDENTITY
 
     def __post_init__(self) -> None:
         check_qubits(self.qubits)
@@ -123,7 +125,7 @@ class QSC:
         check_choice("update", self.update, get_args(Update))
         _check_numbers("position_scale", self.position_scale, 2**self.qubits)
         check_number("readout_floor", self.readout_floor, 0, 1)
-        for unitary in (unitary for head in self.heads for unitary in head):
+        for unitary in self._unitaries:
             unitary.check_register(2**self.qubits)
         if self.frame == "value" and len(self.heads) > len(self.layers):
             raise InputError("The value frame is that of one U_V, so it needs one head a layer.")
@@ -162,6 +164,10 @@ class QSC:
         """The heads of all layers."""
         return [head for layer in self.layers for head in layer.heads]
 
+    @property
+    def _unitaries(self) -> list[Unitary]:
+        return [*(unitary for head in self.heads for unitary in head), self.readout_basis]
+
     def logits(self, readings: Array) -> Array:
         """Log-probabilities, up to a constant, from the candidates' readings (..., K)."""
         bias = 0 if self.readout_bias is None else self.readout_bias
@@ -178,9 +184,9 @@ class QSC:
             "beta": [float(beta) for layer in self.layers for beta in np.ravel(layer.beta)],
             "residual": [float(layer.residual) for layer in self.layers],
         }
-        stages = (stage for head in self.heads for unitary in head for stage in unitary.stages)
+        stages = (stage for unitary in self._unitaries for stage in unitary.stages)
         return (
-            {name: value for name, value in vars(self).items() if not isinstance(value, np.ndarray)}
+            {name: v for name, v in vars(self).items() if not isinstance(v, np.ndarray | Unitary)}
             | {"layers": len(self.layers), "angles": sum(stage.angles.size for stage in stages)}
             | {name: each[0] if len(set(each)) == 1 else each for name, each in by_layer.items()}
         )

@@ -7,7 +7,8 @@ import numpy as np
 
 from qsc import maths
 from qsc.engines.exact import ExactEngine
-from qsc.maths.arrays import Array, as_complex, namespace
+from qsc.maths.arrays import Array, as_complex, namespace, sigmoid
+from qsc.maths.checks import InputError
 from qsc.models.qsc.forward import forward
 from qsc.models.qsc.model import QSC, Head, Layer
 from qsc.models.qsc.sentence import Sentence
@@ -15,7 +16,7 @@ from qsc.models.text.distance import distance_weights, initial_distance
 from qsc.models.text.recipe import Recipe
 from qsc.training.progress import Params
 
-QUANTUM_PARAMETERS = ("angles",)
+QUANTUM_PARAMETERS = ("angles", "readout_angles")
 """Those that set gates. The host applies all others, the embeddings among them."""
 
 _SPREAD = 0.3
@@ -67,6 +68,15 @@ class QSCNetwork:
             params["hamiltonian"] = np.zeros((recipe.layers, terms))
         if recipe.readout == "boltzmann":
             params["readout_beta"] = np.log(_READOUT_BETA)
+        if recipe.readout == "hb":
+            if classes > self._dimension:
+                raise InputError(
+                    f"The HB-POVM on {recipe.qubits} qubits has {self._dimension} outcomes, too "
+                    f"few for {classes:,} classes. Use more qubits, or another read-out."
+                )
+            params["candidates"] = np.arange(classes)[:, None]  # each class's outcome, unlearned
+            if recipe.depth:
+                params["readout_angles"] = rng.normal(0, _SPREAD, self.ansatz.size)
         return params
 
     def model(self, params: Params) -> QSC:
@@ -77,7 +87,7 @@ class QSCNetwork:
             Layer(
                 heads[layer],
                 beta=xp.exp(params["beta"][layer]),
-                residual=(1 + xp.tanh(params["residual"][layer] / 2)) / 2,
+                residual=sigmoid(params["residual"][layer]),
                 nlse=self._nlse(params, layer),
                 potential=None if potentials is None else potentials[layer],
             )
@@ -95,7 +105,10 @@ class QSCNetwork:
             readout=recipe.readout,
             readout_beta=xp.exp(params.get("readout_beta", 0.0)),
             readout_bias=params["bias"],
-            readout_floor=_READOUT_FLOOR / self._dimension * (recipe.readout == "born"),
+            readout_floor=_READOUT_FLOOR / self._dimension * (recipe.readout != "boltzmann"),
+            readout_basis=maths.Unitary.from_ansatz(self.ansatz, params["readout_angles"])
+            if "readout_angles" in params
+            else maths.IDENTITY,
         )
 
     def sentence(self, embedded: Array, present: Array, positions: Array) -> Sentence:
@@ -108,6 +121,8 @@ class QSCNetwork:
 
     def candidates(self, params: Params) -> Array:
         """Unit states for the POVM. In a softmax, a candidate's length is its own temperature."""
+        if self.recipe.readout == "hb":
+            return 1.0 * (params["candidates"] == np.arange(self._dimension))
         if self.recipe.readout == "born":
             return as_complex(maths.normalize(params["candidates"]))
         return as_complex(params["candidates"] / (_SPREAD * (2 * self._dimension) ** 0.5))

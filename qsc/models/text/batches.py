@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from qsc.models.text.reading import END, PADDING, UNKNOWN, Rows, scoring_windows
 
 _TRIAL_BATCHES = 10
 _ROOM_STEP = 512
+_PART_NUMBERS, _LEAST_PART_ROWS, _LEAST_PARTS = 2**16, 16, 2
 _UNKNOWN_SHARE = 0.25
 _SAMPLED_CLASSES = 1.5  # for each word of a batch
 
@@ -32,6 +33,15 @@ class Batch(NamedTuple):
     log_chances: Array | None = None
     distinct: tuple[Array, Array] | None = None
     noise: Array = 0.0
+
+    def take(self, index: slice) -> "Batch":
+        return self._replace(
+            rows=self.rows.take(index),
+            labels=self.labels[index],
+            weights=self.weights[index],
+            distinct=self.distinct and (self.distinct[0], self.distinct[1][index]),
+            noise=self.noise[index] if np.ndim(self.noise) else self.noise,
+        )
 
 
 def labelled_batches(
@@ -116,6 +126,19 @@ def with_distinct_words(batch: Callable[[int], Batch]) -> Callable[[int], Batch]
         return plain._replace(distinct=(np.pad(words, (0, -len(words) % room)), places))
 
     return marked
+
+
+def in_parts(batch: Callable[[int], Batch], *, width: int) -> Callable[[int], Any]:
+    """Cut batches whose embeddings, `width` numbers a word, are too large for the cache."""
+    rows, words = batch(0).rows.words.shape
+    most = min(rows // _LEAST_PART_ROWS, rows * words * width // _PART_NUMBERS)
+    count = max((n for n in range(_LEAST_PARTS, most + 1) if rows % n == 0), default=0)
+
+    def parts(step: int) -> list[Batch]:
+        whole = batch(step)
+        return [whole.take(slice(at, at + rows // count)) for at in range(0, rows, rows // count)]
+
+    return parts if count else batch
 
 
 def with_unknowns(stream: Array, rng: np.random.Generator) -> Array:

@@ -15,7 +15,7 @@ from qsc.models.text.evaluation import Evaluation
 from qsc.models.text.on_circuits import SENTENCES_TYPES, Sentences
 from qsc.models.text.scoring import Exam, exact_answers, set_exam
 from qsc.models.text.sources import DataLike, open_data
-from qsc.models.text.trained import ModelLike, load_model
+from qsc.models.text.trained import ModelLike, TrainedModel
 from qsc.runs.execute import Confirm, RunOptions, execute
 from qsc.runs.task import Outcome, Task, Values, Venue
 from qsc.training.metrics import Answers
@@ -42,7 +42,7 @@ def evaluate(
     """
     if limit is not None:
         check_integer("limit", limit, 1)
-    execution, model = choose(backend, **run), load_model(model)
+    execution, model = choose(backend, **run), TrainedModel.open(model)
     columns = {"text_column": text_column, "label_column": label_column, "target": target}
     data = open_data(data, model.task, split, usual=model.targets, **columns)
     on_circuits = bool(execution.backend or execution.options.plan)

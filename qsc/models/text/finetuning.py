@@ -19,7 +19,7 @@ from qsc.models.qsc.model import Head
 from qsc.models.text.on_circuits import SENTENCES_TYPES, Sentences
 from qsc.models.text.scoring import set_exam
 from qsc.models.text.sources import DataLike, open_data
-from qsc.models.text.trained import ModelLike, TrainedModel, load_model
+from qsc.models.text.trained import ModelLike, TrainedModel
 from qsc.reports import Report, Table
 from qsc.runs import analyse, show
 from qsc.runs.execute import Confirm, RunOptions, execute
@@ -56,7 +56,7 @@ def finetune(
         raise InputError("Give the data to tune on, or a finished run with --from-run.")
     if out is not None:
         check_destination(Path(out).expanduser())
-    model = load_model(model)
+    model = TrainedModel.open(model)
     if "angles" not in model.params:
         raise InputError("This model has no gate angles to tune.")
     if data is None:

@@ -17,7 +17,7 @@ from qsc.data.loading import VectorsLike
 from qsc.data.model_files import check_destination, fingerprint
 from qsc.maths.checks import InputError, check_memory
 from qsc.models.qsc.network import QUANTUM_PARAMETERS
-from qsc.models.text.batches import with_distinct_words, with_noise
+from qsc.models.text.batches import in_parts, with_distinct_words, with_noise
 from qsc.models.text.corpus import Corpus, LabelledCorpus, StreamCorpus
 from qsc.models.text.embedding import EMBEDDING_PARAMETERS, embed, initial_embedding, standardised
 from qsc.models.text.lexicon import Lexicon
@@ -136,7 +136,7 @@ class _Fits:
         self, name: str, data: Dataset, held_out: Dataset | None, like: Any = None
     ) -> TrainedModel:
         """`like` is an earlier fit, whose steps this one repeats."""
-        from qsc.training.loop import Problem, Schedule, fit  # isort: skip
+        from qsc.training.loop import Problem, Schedule, fit, jax  # isort: skip
         from qsc.models.text.objective import TextObjective
 
         recipe = self.recipe
@@ -151,6 +151,8 @@ class _Fits:
         shaking = {"dropout": recipe.dropout, "noise": recipe.noise, "seed": recipe.seed}
         batch = with_noise(corpus.batch, width=network.width, **shaking)
         batch = with_distinct_words(batch) if self.vectors else batch
+        if jax.default_backend() == "cpu" and not self.vectors:  # each part would project them anew
+            batch = in_parts(batch, width=network.width)
         problem = Problem(objective, initial, batch, corpus.validation, corpus.features)
         checkpoint = None
         if self.out:

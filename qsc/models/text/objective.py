@@ -38,7 +38,7 @@ class TextObjective:
     def rate(self, name: str) -> float:
         if name == "projection":
             return 0 if self.recipe.embedding == "pca" else _PROJECTION_RATE
-        return 1
+        return float(name != "candidates" or self.recipe.readout != "hb")
 
     def decay(self, name: str) -> float:
         return self.recipe.weight_decay * (name in (*EMBEDDING_PARAMETERS, "candidates"))

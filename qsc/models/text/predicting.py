@@ -24,7 +24,7 @@ from qsc.models.qsc.prediction import Prediction
 from qsc.models.qsc.sentence import Sentence
 from qsc.models.text.inputs import Inputs, prompt_words
 from qsc.models.text.reading import SPECIAL_WORDS
-from qsc.models.text.trained import ModelLike, TrainedModel, load_model
+from qsc.models.text.trained import ModelLike, TrainedModel
 from qsc.runs.execute import Confirm, execute
 from qsc.runs.task import Venue
 
@@ -39,7 +39,7 @@ def predict_trained(
     confirm: Confirm | None,
 ) -> Any:
     """`qsc.predict`'s part for trained models."""
-    model = load_model(source)
+    model = TrainedModel.open(source)
     inputs, notes = _read(model, text, target)
     if candidates is None and model.task == "lm":
         check_vocabulary(len(model.classes), execution)

@@ -9,7 +9,7 @@ import numpy as np
 from qsc.maths.checks import InputError, check_integer, check_number
 from qsc.models.text.inputs import Inputs, prompt_words
 from qsc.models.text.reading import END, SPECIAL_WORDS, UNKNOWN
-from qsc.models.text.trained import ModelLike, load_model
+from qsc.models.text.trained import ModelLike, TrainedModel
 from qsc.reports import Report, Table
 
 MAX_WORDS = 100_000
@@ -43,7 +43,7 @@ def sample(
     check_integer("words", words, 1, MAX_WORDS)
     check_number("temperature", temperature, 0, 1e6)
     check_integer("seed", seed, 0)
-    model = load_model(model)
+    model = TrainedModel.open(model)
     if model.task != "lm":
         raise InputError(f"Only a language model writes text; this one's task is {model.task}.")
     rng, stream = np.random.default_rng(seed), prompt_words(model, prompt)

@@ -72,8 +72,12 @@ class Settings:
     hamiltonian: Literal["none", "diagonal", "pauli"] | None = _setting(
         _MODEL, "The form of the learned H₀.", "diagonal"
     )
-    readout: Literal["born", "boltzmann"] | None = _setting(
-        _MODEL, "The POVM, or a softmax of overlaps.", "born", "born", "boltzmann"
+    readout: Literal["born", "boltzmann", "hb"] | None = _setting(
+        _MODEL,
+        "The POVM, a softmax of overlaps, or a learned HB-POVM.",
+        "born",
+        "born",
+        "boltzmann",
     )
     window: int | None = _setting(
         _MODEL,

@@ -1,24 +1,24 @@
 """A trained model: all that prediction needs, and its file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from qsc.data.model_files import check_destination, prefixed, read_tensors, under, write_tensors
+from qsc.data.model_files import prefixed, under
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
+from qsc.models.files import SavedModel
 from qsc.models.qsc.model import QSC
 from qsc.models.qsc.network import QSCNetwork
 from qsc.models.text.evaluation import parameter_text, score_table
 from qsc.models.text.lexicon import Lexicon
 from qsc.models.text.network import Network, build
 from qsc.models.text.recipe import Recipe
-from qsc.reports import Report, Table
+from qsc.reports import Table
 from qsc.training.progress import Params
 
 ModelLike: TypeAlias = "str | PathLike[str] | TrainedModel"
@@ -27,11 +27,12 @@ _TASK_NAMES = {"wsd": "word senses", "classify": "classification", "lm": "next-w
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class TrainedModel(Report):
+class TrainedModel(SavedModel):
     """It predicts on NumPy, with neither JAX nor the vectors that it was trained on.
 
     `targets` are the words that a wsd model was trained to interpret, and `training` says how it
-    went: `history`, `validation`, `parameters` and more.
+    went: `history`, `validation`, `parameters` and more. `held_out` has the validation split's
+    `confidences`, and whether each answer was `right`.
     """
 
     recipe: Recipe
@@ -41,6 +42,9 @@ class TrainedModel(Report):
     lexicon: Lexicon
     baselines: Mapping[str, Array]
     training: Mapping[str, Any]
+    held_out: Mapping[str, Array] = field(default_factory=dict)
+
+    family = "text"
 
     @property
     def task(self) -> str:
@@ -78,9 +82,7 @@ class TrainedModel(Report):
 
         return evaluate(self, data, **options)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """It may replace another model, and no other kind of file."""
-        check_destination(Path(path).expanduser())
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
         words, tables = self.lexicon.stored()
         about = {
             "task": self.task,
@@ -93,7 +95,20 @@ class TrainedModel(Report):
         params = {name: np.asarray(value, np.float32) for name, value in self.params.items()}
         tensors = prefixed("params", params) | prefixed("lexicon", tables)
         tensors |= prefixed("baselines", self.baselines)
-        write_tensors(Path(path).expanduser(), "model", about, tensors)
+        return about, tensors | prefixed("held_out", self.held_out)
+
+    @classmethod
+    def restored(cls, about: Mapping[str, Any], tensors: dict[str, Array]) -> Self:
+        return cls(
+            recipe=Recipe.of(about["task"], about["settings"]),
+            classes=about["classes"],
+            targets=about["targets"],
+            params={name: np.float64(value) for name, value in under("params", tensors).items()},
+            lexicon=Lexicon.restored(about["lexicon"], under("lexicon", tensors)),
+            baselines=under("baselines", tensors),
+            training=about["training"],
+            held_out=under("held_out", tensors),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         classes = None if self.task == "lm" else list(self.classes)
@@ -117,19 +132,3 @@ class TrainedModel(Report):
         title = "Validation" + (", before refitting on all the texts" if facts["refitted"] else "")
         caution = "This split chose when to stop. For a fair score, evaluate on other data."
         return ["\n".join(lines), score_table(title, facts["validation"]), caution]
-
-
-def load_model(source: ModelLike) -> TrainedModel:
-    """Open a model's file. A model passes through."""
-    if isinstance(source, TrainedModel):
-        return source
-    about, tensors = read_tensors(Path(source).expanduser(), "model")
-    return TrainedModel(
-        recipe=Recipe.of(about["task"], about["settings"]),
-        classes=about["classes"],
-        targets=about["targets"],
-        params={name: np.float64(value) for name, value in under("params", tensors).items()},
-        lexicon=Lexicon.restored(about["lexicon"], under("lexicon", tensors)),
-        baselines=under("baselines", tensors),
-        training=about["training"],
-    )

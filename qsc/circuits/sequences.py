@@ -1,0 +1,158 @@
+"""Measurements and evolutions as one circuit. Each measurement keeps its posterior state."""
+
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit.library import RYGate, UnitaryGate
+from qiskit.quantum_info import Operator
+
+from qsc.circuits.stages import StagedCircuit
+from qsc.circuits.states import preparation_batch
+from qsc.maths.arrays import Array, qubit_count
+from qsc.maths.checks import InputError, check_choice
+from qsc.maths.states import Ensemble
+from qsc.measurements import HBPOVM, POVM, PVM, Evolution, Grouped, Step
+from qsc.measurements.interface import State
+from qsc.measurements.quantum import is_circuit, quantum_state
+from qsc.measurements.sequences import measurements_of
+
+Ancillas = Literal["fresh", "reset"]
+
+MAX_MATRIX_QUBITS = 8
+
+
+def measurement_sequence(
+    state: State, steps: Sequence[Step], *, ancillas: Ancillas = "fresh"
+) -> QuantumCircuit:
+    """Prepare the state on the lowest qubits, and run the quantum steps.
+
+    Each measurement reads `fresh` ancillas, or the same ones again after a `reset`. The first
+    one's outcome is in the lowest classical bits. A mixed state is purified on further qubits.
+
+    >>> circuit = measurement_sequence([1, 0], [HBPOVM(np.eye(2))] * 3, ancillas="reset")
+    >>> circuit.num_qubits, circuit.num_clbits
+    (2, 3)
+    """
+    check_choice("ancillas", ancillas, get_args(Ancillas))
+    widths = [outcome_bits(each) for each in measurements_of(steps)]
+    steps = [_ungrouped(step) for step in steps]
+    for step in steps:
+        if not isinstance(step, Evolution | PVM | HBPOVM | POVM):
+            raise InputError(f"Only quantum steps run as circuits; got {type(step).__name__}.")
+        state = quantum_state(state, dimension := step.dimension)
+    if dimension & (dimension - 1):
+        raise InputError(f"A circuit needs 2^n amplitudes; the state has {dimension}.")
+    prepared = _purified(state)
+    system, first = range(qubit_count(dimension)), qubit_count(len(prepared))
+    reuses = ancillas == "reset"
+    staged = StagedCircuit("sequence", first + (max(widths) if reuses else sum(widths)))
+    staged.add("prepare", preparation_batch(prepared), qubits=range(first))
+    circuit, sizes, used = staged.with_clbits(sum(widths)), iter(widths), 0
+    for step in steps:
+        staged.begin(type(step).__name__)
+        if isinstance(step, Evolution):
+            circuit.compose(_gates(step), system, inplace=True)
+            continue
+        start, width = first + (0 if reuses else used), next(sizes)
+        own = range(start, start + width)
+        if reuses and used:
+            circuit.reset(own)
+        circuit.compose(dilation(step), [*system, *own], inplace=True)
+        if reuses:
+            circuit.measure(own, range(used, used + width))
+        used += width
+    if not reuses:
+        circuit.measure(range(first, first + used), range(used))
+    return staged.batch()[0]
+
+
+def outcome_bits(measurement: Step) -> int:
+    return qubit_count(_ungrouped(measurement).outcomes)
+
+
+def dilation(measurement: PVM | HBPOVM | POVM) -> QuantumCircuit:
+    """Gates that turn |ψ⟩|0⟩ into Σ Mₖ|ψ⟩|k⟩, with k on the highest qubits."""
+    qubits, bits = qubit_count(measurement.dimension), qubit_count(measurement.outcomes)
+    circuit = QuantumCircuit(qubits + bits)
+    system, ancillas = range(qubits), range(qubits, qubits + bits)
+    if isinstance(measurement, HBPOVM):
+        circuit.cx(system, ancillas)
+        circuit.compose(transposed(_gates(measurement)), ancillas, inplace=True)
+    elif isinstance(measurement, PVM):
+        basis = _gates(measurement)
+        circuit.compose(basis.inverse(), system, inplace=True)
+        _write_clusters(circuit, measurement.clusters, ancillas)
+        circuit.compose(basis, system, inplace=True)
+    else:
+        columns = measurement.operators.reshape(-1, measurement.dimension)
+        circuit.append(isometry_gate(columns, circuit.num_qubits, label="POVM"), circuit.qubits)
+    return circuit
+
+
+def transposed(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Uᵀ: the gates backwards, each transposed. Of an ansatz's gates, only RY changes."""
+    result = circuit.copy_empty_like()
+    for item in reversed(circuit.data):
+        gate = item.operation
+        if gate.name == "ry":
+            gate = RYGate(-gate.params[0])
+        elif gate.name == "barrier":
+            continue
+        elif not np.array_equal(matrix := Operator(gate).data, matrix.T):
+            gate = UnitaryGate(matrix.T, label="U^T")
+        result.append(gate, item.qubits)
+    return result
+
+
+def isometry_gate(columns: Array, qubits: int, *, label: str) -> UnitaryGate:
+    """A gate whose first columns are these orthonormal ones, padded with zeros."""
+    _check_matrix(qubits)
+    padded = np.pad(columns, [(0, 2**qubits - len(columns)), (0, 0)])
+    others = np.linalg.qr(padded, mode="complete")[0][:, padded.shape[1] :]
+    return UnitaryGate(np.hstack([padded, others]), label=label)
+
+
+def _check_matrix(qubits: int) -> None:
+    if qubits > MAX_MATRIX_QUBITS:
+        raise InputError(
+            f"A matrix on {qubits} qubits takes about 4^{qubits} gates, and the most is "
+            f"{MAX_MATRIX_QUBITS} qubits. Use a smaller one, or a circuit such as an ansatz."
+        )
+
+
+def _gates(step: Evolution | PVM | HBPOVM) -> QuantumCircuit:
+    if is_circuit(step.source):
+        return step.source
+    circuit = QuantumCircuit(qubit_count(step.dimension))
+    if not np.allclose(step.matrix, np.eye(step.dimension), rtol=0, atol=1e-14):
+        _check_matrix(circuit.num_qubits)
+        circuit.unitary(step.matrix, circuit.qubits, label="U")
+    return circuit
+
+
+def _write_clusters(circuit: QuantumCircuit, clusters: Array, ancillas: range) -> None:
+    """Each bit of the cluster's number is a sum modulo 2 of products of the system's bits."""
+    terms, index = clusters.copy(), np.arange(len(clusters))
+    for qubit in range(ancillas.start):
+        upper = index[index >> qubit & 1 == 1]
+        terms[upper] ^= terms[upper ^ 1 << qubit]
+    for product in np.flatnonzero(terms).tolist():
+        controls = [qubit for qubit in range(ancillas.start) if product >> qubit & 1]
+        for bit, ancilla in enumerate(ancillas):
+            if terms[product] >> bit & 1:
+                circuit.mcx(controls, ancilla) if controls else circuit.x(ancilla)
+
+
+def _purified(state: State) -> Array:
+    """Σ √wᵢ |i⟩|ψᵢ⟩, over the members of some weight."""
+    weights, members = state if isinstance(state, Ensemble) else Ensemble.pure(state)
+    if members.ndim != 2 or weights.ndim != 1:
+        raise InputError("A circuit prepares one state, and not a batch of them.")
+    rows = (np.sqrt(weights)[:, None] * members)[weights > 1e-24]
+    return np.pad(rows.ravel(), (0, 2 ** qubit_count(rows.size) - rows.size))
+
+
+def _ungrouped(step: Step) -> Evolution | PVM | HBPOVM | POVM:
+    return _ungrouped(step.inner) if isinstance(step, Grouped) else step  # type: ignore[return-value]

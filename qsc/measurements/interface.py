@@ -1,0 +1,186 @@
+"""What every measurement offers: probabilities, a sample and a posterior."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qsc.maths.arrays import Array, draw_outcomes
+from qsc.maths.checks import InputError, check_integer, check_memory
+
+IMPOSSIBLE = 1e-24
+"""A probability this small is the square of a rounding error."""
+
+State: TypeAlias = Any
+Seed: TypeAlias = int | np.random.Generator | None
+
+
+class Sample(NamedTuple):
+    """The `outcome` drawn for each state, and the `state` that it leaves."""
+
+    outcome: Array
+    state: State
+
+
+class Transition(Protocol):
+    def apply(self, state: State, /) -> State: ...
+
+
+class Measurement(ABC):
+    """It has `outcomes` outcomes, numbered from 0. Leading axes of a state are a batch.
+
+    A subclass gives `checked`, `weights`, `update` and `mixture`, which take checked states.
+    """
+
+    outcomes: int
+    kept: Array | None = None
+    """After `postselect`, a mask over the outcomes."""
+
+    def probabilities(self, state: State) -> Array:
+        """P(k), of shape (..., outcomes). Postselection renormalises it (eqs. 11 and 12)."""
+        return self._given_kept(self.checked(state))
+
+    def posterior(self, state: State, outcome: ArrayLike) -> State:
+        """The state after each outcome. States and outcomes broadcast."""
+        state, outcome = self.checked(state), indexes("outcome", outcome, self.outcomes)
+        probabilities = self._given_kept(state)
+        try:
+            chosen = np.sum(probabilities * (outcome[..., None] == np.arange(self.outcomes)), -1)
+        except ValueError:
+            raise InputError(
+                f"There are {outcome.shape} outcomes for {probabilities.shape[:-1]} states."
+            ) from None
+        if (impossible := self._is_impossible(chosen, outcome)).any():
+            first = np.broadcast_to(outcome, impossible.shape)[impossible][0]
+            raise InputError(f"Outcome {first} has probability 0 here, so it has no posterior.")
+        return self.update(state, outcome)
+
+    def sample(self, state: State, *, shots: int | None = None, seed: Seed = None) -> Sample:
+        """Measure each state once; or `shots` copies of it, along a new first axis."""
+        state = self.checked(state)
+        probabilities = self._given_kept(state)
+        if shots is not None:
+            check_integer("shots", shots, 1)
+            size = sum(part.size for part in (state if isinstance(state, tuple) else [state]))
+            needed = 64 * shots * (size + probabilities.size)
+            check_memory(f"Keeping {shots:,} posterior states", needed, fix="Use fewer shots.")
+            probabilities = np.broadcast_to(probabilities, (shots, *probabilities.shape))
+        outcome = draw_outcomes(probabilities, np.random.default_rng(seed))
+        return Sample(outcome, self.update(state, outcome))
+
+    def ignorant(self, state: State) -> State:
+        """The state once a kept outcome has occurred and nobody has looked (eq. 15)."""
+        state = self.checked(state)
+        self._given_kept(state)
+        return self.mixture(state, self.mask)
+
+    def acceptance(self, state: State) -> Array:
+        """The probability of an outcome that postselection keeps."""
+        return np.sum(self.weights(self.checked(state)) * self.mask, axis=-1)
+
+    def postselect(self, keep: ArrayLike) -> Self:
+        """The same measurement, kept only for these outcomes: their numbers, or a boolean mask."""
+        mask = np.asarray(keep)
+        if mask.dtype != bool:
+            listed = indexes("keep", keep, self.outcomes).ravel()
+            if len(set(listed)) < len(listed):
+                raise InputError(
+                    f"keep repeats an outcome; got {listed.tolist()}. A mask must be boolean."
+                )
+            mask = np.isin(np.arange(self.outcomes), listed)
+        if mask.shape != (self.outcomes,) or not (mask & self.mask).any():
+            raise InputError(f"keep must mark at least one of the {self.outcomes} outcomes.")
+        selected = copy.copy(self)
+        selected.kept = mask & self.mask
+        return selected
+
+    def grouped(self, clusters: ArrayLike) -> "Grouped":
+        """Measure in full, and report only each outcome's cluster (eqs. 47 and 48)."""
+        return Grouped(self, clusters)
+
+    @property
+    def mask(self) -> Array:
+        return np.ones(self.outcomes, bool) if self.kept is None else self.kept
+
+    @abstractmethod
+    def checked(self, state: State) -> State:
+        """The user's state as arrays, or an error."""
+
+    @abstractmethod
+    def weights(self, state: State) -> Array:
+        """P(k) before postselection."""
+
+    @abstractmethod
+    def update(self, state: State, outcome: Array) -> State:
+        """The posterior. For an impossible outcome it is some valid state."""
+
+    @abstractmethod
+    def mixture(self, state: State, among: Array) -> State:
+        """The state, given only that the outcome is `among` those marked (..., outcomes)."""
+
+    def _given_kept(self, state: State) -> Array:
+        weights = self.weights(state) * self.mask
+        total = weights.sum(axis=-1, keepdims=True)
+        if (total <= IMPOSSIBLE).any():
+            raise InputError(
+                f"Postselection keeps the outcomes {np.flatnonzero(self.mask).tolist()}, which "
+                "have probability 0 in this state. Keep an outcome that can occur."
+            )
+        return weights / total
+
+    def _is_impossible(self, probability: Array, outcome: Array) -> Array:
+        return probability <= IMPOSSIBLE
+
+    def __repr__(self) -> str:
+        kept = "" if self.kept is None else f", keeping {np.flatnonzero(self.kept).tolist()}"
+        return f"<{type(self).__name__} with {self.outcomes} outcomes{kept}>"
+
+
+Step: TypeAlias = Measurement | Transition
+"""A part of a sequence: a measurement, or an evolution with an `apply` method."""
+
+
+class Grouped(Measurement):
+    """A measurement whose outcomes are known only by their cluster. Nothing interferes."""
+
+    def __init__(self, inner: Measurement, clusters: ArrayLike) -> None:
+        self.inner, self.clusters = inner, cluster_numbers(clusters, inner.outcomes)
+        self.outcomes = int(self.clusters.max()) + 1
+        self._members = (self.clusters == np.arange(self.outcomes)[:, None]) & inner.mask
+
+    def checked(self, state: State) -> State:
+        return self.inner.checked(state)
+
+    def weights(self, state: State) -> Array:
+        return self.inner.weights(state) @ self._members.T
+
+    def update(self, state: State, outcome: Array) -> State:
+        return self.inner.mixture(state, self._members[outcome])
+
+    def mixture(self, state: State, among: Array) -> State:
+        return self.inner.mixture(state, among @ self._members)
+
+
+def indexes(name: str, values: ArrayLike, count: int) -> Array:
+    array = np.asarray(values)
+    if array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= count):
+        raise InputError(f"{name} must hold whole numbers from 0 to {count - 1}; got {values}.")
+    return array.astype(int)
+
+
+def cluster_numbers(clusters: ArrayLike, outcomes: int) -> Array:
+    numbers = indexes("clusters", clusters, outcomes)
+    if numbers.shape != (outcomes,):
+        raise InputError(f"clusters must give a number for each of the {outcomes} outcomes.")
+    return numbers
+
+
+def bit_clusters(bits: Sequence[int], size: int) -> Array:
+    """For each of the 2^size basis states, the number that these bits spell, lowest first."""
+    chosen = indexes("bits", bits, size)
+    if chosen.ndim != 1 or not 0 < len(chosen) == len(set(chosen)):
+        raise InputError(f"Name each measured bit once; got {bits}.")
+    return (np.arange(2**size)[:, None] >> chosen & 1) @ (1 << np.arange(len(chosen)))

@@ -1,0 +1,97 @@
+"""Measurements and evolutions in a row, of any one family."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qsc.maths.arrays import Array
+from qsc.maths.checks import InputError, check_choice, check_memory
+from qsc.measurements.interface import IMPOSSIBLE, Measurement, Sample, Seed, State, Step
+
+Postselection = Literal["runs", "stepwise"]
+
+
+def joint(state: State, steps: Sequence[Step], *, postselection: Postselection = "runs") -> Array:
+    """The probability of every series of outcomes, with a last axis for each measurement.
+
+    Postselection discards whole `runs`, as an experiment does, or renormalises `stepwise`, as
+    sampling each measurement in turn does. Stepwise, even HB-POVMs show an order effect.
+
+    >>> from qsc.measurements import HBPOVM
+    >>> joint([0.6, 0.8], [HBPOVM(np.eye(2))] * 2)
+    array([[0.36, 0.  ],
+           [0.  , 0.64]])
+    """
+    check_choice("postselection", postselection, get_args(Postselection))
+    table = accepted(state, steps, stepwise=postselection == "stepwise")
+    axes = tuple(range(-len(measurements_of(steps)), 0))
+    totals = table.sum(axis=axes, keepdims=True)
+    if (totals <= IMPOSSIBLE).any():
+        raise InputError("No run can pass the postselection: its outcomes have probability 0.")
+    return table / totals
+
+
+def accepted(state: State, steps: Sequence[Step], *, stepwise: bool = False) -> Array:
+    """As `joint`, but summing to the share of runs that pass the postselection."""
+    count, done, table = len(measurements_of(steps)), 0, np.ones(())
+    cells = math.prod(each.outcomes for each in measurements_of(steps))
+    needed = 16 * cells * np.size(state[-1] if hasattr(state, "weights") else state)
+    check_memory(f"A table of {cells:,} outcomes", needed, fix="Use simulate, or fewer steps.")
+    for step in steps:
+        if not isinstance(step, Measurement):
+            state = step.apply(state)
+            continue
+        state = step.checked(state)
+        weights = step.weights(state) * step.mask
+        if stepwise:
+            weights /= np.maximum(weights.sum(axis=-1, keepdims=True), IMPOSSIBLE)
+        # Each outcome's axis goes in front, where it broadcasts against any kind of state.
+        table, done = np.moveaxis(table[..., None] * weights, -1, 0), done + 1
+        if done == count:
+            break
+        state = step.update(state, np.arange(step.outcomes).reshape(-1, *[1] * (table.ndim - 1)))
+    return np.moveaxis(table, range(count), range(-1, -count - 1, -1))
+
+
+def simulate(
+    state: State, steps: Sequence[Step], *, shots: int | None = None, seed: Seed = None
+) -> Sample:
+    """Sample each measurement in turn. The outcomes gain a last axis over the measurements."""
+    measurements_of(steps)
+    rng, outcomes = np.random.default_rng(seed), list[Array]()
+    for step in steps:
+        if isinstance(step, Measurement):
+            outcome, state = step.sample(state, shots=None if outcomes else shots, seed=rng)
+            outcomes.append(outcome)
+        else:
+            state = step.apply(state)
+    return Sample(np.stack(outcomes, axis=-1), state)
+
+
+def follow(state: State, steps: Sequence[Step], outcomes: ArrayLike) -> State:
+    """The state after the observed `outcomes` (..., measurements). For an HMM it is the filter."""
+    observed, count = np.asarray(outcomes), len(measurements_of(steps))
+    if observed.shape[-1:] != (count,):
+        raise InputError(f"There are {count} measurements; got outcomes of shape {observed.shape}.")
+    columns = iter(np.moveaxis(observed, -1, 0))
+    for step in steps:
+        measures = isinstance(step, Measurement)
+        state = step.posterior(state, next(columns)) if measures else step.apply(state)  # type: ignore[union-attr]
+    return state
+
+
+def measurements_of(steps: Sequence[Step]) -> list[Measurement]:
+    if not isinstance(steps, Sequence):
+        raise InputError(f"steps must be a list; got {type(steps).__name__}.")
+    for step in steps:
+        if not (isinstance(step, Measurement) or hasattr(step, "apply")):
+            raise InputError(
+                f"A step must be a measurement or an evolution; got {type(step).__name__}. "
+                "Wrap a unitary in Evolution, PVM or HBPOVM."
+            )
+    if not (found := [step for step in steps if isinstance(step, Measurement)]):
+        raise InputError("steps must hold at least one measurement.")
+    return found

@@ -1,0 +1,1 @@
+"""Order effects in the answers to two questions."""

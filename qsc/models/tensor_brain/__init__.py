@@ -1,0 +1,1 @@
+"""The Tensor Brain of Tresp et al., and their measurements on circuits."""

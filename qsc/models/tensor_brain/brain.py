@@ -1,0 +1,180 @@
+"""A trained Tensor Brain: its symbols, what it perceives and recalls, and its file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qsc.maths.arrays import Array
+from qsc.maths.checks import InputError, check_choice, check_integer
+from qsc.measurements import NeuralHBPOVM
+from qsc.measurements.interface import Seed
+from qsc.models.files import SavedModel
+from qsc.models.tensor_brain import dynamics
+from qsc.models.tensor_brain.dynamics import MODES, ModeName
+from qsc.reports import Table
+from qsc.training.progress import Params
+from qsc.training.rows import fit_rows, standardised
+
+_IDLE = 15.0  # nats
+_SPREAD = 0.01
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TensorBrain(SavedModel):
+    """`symbols` has a (slot, name) pair for each index. A slot is one kind of question.
+
+    Inputs are (N, features), or (N, steps, features) for episodes with an evolution between
+    steps. It runs on NumPy. `qsc.train_brain` makes one.
+    """
+
+    params: Params
+    symbols: Sequence[tuple[str, str]]
+    mode: ModeName
+    history: Sequence[Mapping[str, float]] = ()
+
+    family = "tensor brain"
+
+    @property
+    def slots(self) -> list[str]:
+        return list(dict.fromkeys(slot for slot, _ in self.symbols))
+
+    def evolve(self, q: Array) -> Array:
+        """Algorithm 1, on pre-activations (..., neurons)."""
+        return dynamics.evolve(self.params, q)
+
+    def absorb(self, q: Array, inputs: ArrayLike) -> Array:
+        """Algorithm 2: add the input, and attend to the indices."""
+        features = standardised("inputs", inputs, self.params)
+        return dynamics.absorb(self.params, q, features, MODES[self.mode])
+
+    def measurement(self, slot: str | None = None) -> NeuralHBPOVM:
+        """Algorithm 3, postselected on one slot's symbols."""
+        alpha, beta, _ = MODES[self.mode]
+        every = NeuralHBPOVM(self.params["A"], dynamics.bias(self.params), alpha=alpha, beta=beta)
+        if slot is None:
+            return every
+        check_choice("slot", slot, self.slots)
+        return every.postselect([own == slot for own, _ in self.symbols])
+
+    def in_mode(self, mode: ModeName) -> Self:
+        """The same weights in another mode."""
+        check_choice("mode", mode, MODES)
+        return replace(self, mode=mode)
+
+    def predict(self, inputs: ArrayLike, *, order: Sequence[str] | None = None) -> dict[str, Array]:
+        """Each slot's likeliest symbols, asked in this `order`. Each answer informs the next."""
+        return self._answers(inputs, order, None)
+
+    def sample(
+        self, inputs: ArrayLike, *, order: Sequence[str] | None = None, seed: Seed = None
+    ) -> dict[str, Array]:
+        """As `predict`, with each symbol drawn."""
+        return self._answers(inputs, order, np.random.default_rng(seed))
+
+    def recall(
+        self, cue: Mapping[str, str], *, steps: int = 1, seed: Seed = None
+    ) -> dict[str, list[str]]:
+        """With no input, go on from the symbols of a `cue`. Without a seed, the likeliest ones."""
+        check_integer("steps", steps, 1, 10**6)
+        given = {slot: self.index(slot, name) for slot, name in cue.items()}
+        blank = np.broadcast_to(self.params["centre"], (1, steps, len(self.params["centre"])))
+        rng = None if seed is None else np.random.default_rng(seed)
+        order = list(dict.fromkeys([*cue, *self.slots]))
+        answers = self._answers(blank, order, rng, given)
+        return {slot: names[0].tolist() for slot, names in answers.items()}
+
+    def index(self, slot: str, name: str) -> int:
+        if (slot, str(name)) not in self.symbols:
+            raise InputError(f"The slot {slot!r} has no symbol {name!r}. recruit adds one.")
+        return self.symbols.index((slot, str(name)))
+
+    def recruit(
+        self, slot: str, name: str, examples: ArrayLike | None = None, *, seed: int = 0
+    ) -> Self:
+        """A brain with one more index (section 8.3.1). All other weights stay as they are.
+
+        It is trained to tell the `examples` (N, features) from the mean inputs of the slot's
+        other symbols. Without examples it lies idle until `train_brain(start=)` trains it.
+        """
+        if (slot, str(name)) in self.symbols:
+            raise InputError(f"The slot {slot!r} already has the symbol {name!r}.")
+        params, peers = self.params, np.flatnonzero(self.measurement(slot).mask)
+        noise = np.random.default_rng(seed).normal(0, _SPREAD, (len(params["A"]), 1))
+        new = {"A": noise, "a0": np.array([params["a0"].min() - _IDLE])}
+        prototype = params["centre"]
+        if examples is not None:
+            shown = np.atleast_2d(standardised("examples", examples, params))
+            new = self._fitted(new | {"a0": np.zeros(1)}, shown, peers, seed)
+            prototype = np.mean(np.atleast_2d(examples), axis=0)
+        grown = dynamics.with_indices(params, new)
+        grown["prototypes"] = np.vstack([params["prototypes"], prototype])
+        return replace(self, params=grown, symbols=[*self.symbols, (slot, str(name))])
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        about = {"symbols": self.symbols, "mode": self.mode, "history": self.history}
+        return about, self.params
+
+    @classmethod
+    def restored(cls, about: Mapping[str, Any], tensors: dict[str, Array]) -> Self:
+        symbols = [(slot, name) for slot, name in about["symbols"]]
+        return cls(tensors, symbols, about["mode"], about["history"])
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.stored()[0] | {"neurons": len(self.params["A"])}
+
+    def sections(self) -> list[Table | str]:
+        names = {slot: [n for own, n in self.symbols if own == slot] for slot in self.slots}
+        rows = [
+            (slot, f"{len(own):,}", ", ".join(own[:8]) + ", …" * (len(own) > 8))
+            for slot, own in names.items()
+        ]
+        title = f"A Tensor Brain of {len(self.params['A'])} neurons, in {self.mode} mode"
+        return [Table(title, ("slot", "indices", "symbols"), rows), "It is wholly classical."]
+
+    def _fitted(self, new: Params, shown: Array, peers: Array, seed: int) -> Params:
+        """Each peer stands in as its mean input, spread as the examples are about theirs."""
+        means = standardised("inputs", self.params["prototypes"][peers], self.params)
+        others = means[:, None] + (shown - shown.mean(axis=0))
+        inputs = np.vstack([shown, *others])[:, None]
+        symbols = np.repeat([len(self.symbols), *peers], len(shown))[:, None, None]
+        allowed = np.isin(np.arange(len(self.symbols) + 1), symbols)[None]
+        return fit_rows(
+            dynamics.RecruitObjective(MODES[self.mode], weight_decay=0),
+            new,
+            (np.float32(inputs), symbols, 0 * symbols),
+            steps=300,
+            learning_rate=0.05,
+            batch_size=256,
+            seed=seed,
+            constants=(self.params, allowed),
+        ).kept
+
+    def _answers(
+        self,
+        inputs: ArrayLike,
+        order: Sequence[str] | None,
+        rng: np.random.Generator | None,
+        given: Mapping[str, int] | None = None,
+    ) -> dict[str, Array]:
+        features = np.asarray(inputs)
+        if features.ndim not in (2, 3):
+            raise InputError(f"inputs must have 2 or 3 axes; got shape {features.shape}.")
+        asked = {slot: self.measurement(slot) for slot in order or self.slots}
+        episodes = features if features.ndim == 3 else features[:, None]
+        found = {slot: np.zeros(episodes.shape[:2], int) for slot in asked}
+        q = np.zeros((len(episodes), len(self.params["A"])))
+        for step in range(episodes.shape[1]):
+            q = self.absorb(self.evolve(q), episodes[:, step])
+            for slot, measurement in asked.items():
+                if given and slot in given and not step:
+                    found[slot][:, step] = given[slot]
+                elif rng is None:
+                    found[slot][:, step] = measurement.probabilities(q).argmax(axis=-1)
+                else:
+                    found[slot][:, step] = measurement.sample(q, seed=rng).outcome
+                q = measurement.update(q, found[slot][:, step])
+        names = np.array([name for _, name in self.symbols], dtype=object)
+        return {slot: names[each].reshape(features.shape[:-1]) for slot, each in found.items()}
