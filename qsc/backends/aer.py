@@ -1,13 +1,13 @@
 """The `aer` backend: Qiskit Aer, without noise."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter, ParameterExpression
+from qiskit.circuit import Instruction, Parameter, ParameterExpression
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveProbabilities
-from qiskit_aer.noise import NoiseModel
 
 from qsc.backends.deferral import Deferred, check_width, defer_measurements
 from qsc.backends.protocol import JobError, JobResult, check_outcomes, draw_shots
@@ -18,6 +18,16 @@ from qsc.maths.arrays import Array
 MAX_WIRES = 24
 _SMALL_WIRES = 8
 _VALUES_PER_CALL = 2**20
+
+
+class Channel(NamedTuple):
+    """A noisy gate: `errors` follow the gate, or unless it `keeps_gate` stand for it too."""
+
+    keeps_gate: bool
+    errors: list[Instruction]
+
+
+Channels: TypeAlias = dict[tuple[str, tuple[int, ...]], Channel]
 
 
 class AerBackend:
@@ -56,11 +66,11 @@ class Simulation:
         self._circuit, self._columns = _with_bare_parameters(deferred.circuit, values)
         self._circuit.append(SaveProbabilities(len(deferred.read_wires)), deferred.read_wires)
 
-    def run(self, noise: NoiseModel | None = None) -> Array:
-        method = "statevector" if noise is None else "density_matrix"
+    def run(self, noise: Channels | None = None) -> Array:
+        circuit = self._circuit if noise is None else _with_noise(self._circuit, noise)
         simulator = AerSimulator(
-            method=method,
-            noise_model=noise,
+            method="statevector" if noise is None else "density_matrix",
+            fusion_enable=noise is None,
             zero_threshold=0.0,
             # A small circuit cannot keep several cores busy, but many such circuits can.
             max_parallel_experiments=0 if self._circuit.num_qubits <= _SMALL_WIRES else 1,
@@ -71,12 +81,22 @@ class Simulation:
             binds = {
                 p: column[start : start + rows].tolist() for p, column in self._columns.items()
             }
-            job = simulator.run(self._circuit, parameter_binds=[binds] if binds else None, shots=1)
+            job = simulator.run(circuit, parameter_binds=[binds] if binds else None, shots=1)
             if not (result := job.result()).success:
                 raise JobError(f"Aer could not run a circuit: {result.status}")
             found += [experiment.data.probabilities for experiment in result.results]
         probabilities = np.broadcast_to(found, (self._count, len(found[0])))
         return self._deferred.weights(np.maximum(probabilities, 0))
+
+
+def _with_noise(source: QuantumCircuit, noise: Channels) -> QuantumCircuit:
+    circuit = source.copy_empty_like()
+    for item in source.data:
+        wires = tuple(source.find_bit(qubit).index for qubit in item.qubits)
+        keeps_gate, errors = noise.get((item.name, wires), (True, []))
+        for operation in [item.operation] * keeps_gate + errors:
+            circuit.append(operation, wires, copy=False)
+    return circuit
 
 
 def _with_bare_parameters(

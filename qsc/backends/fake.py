@@ -56,7 +56,7 @@ class FakeDevice(Device):
         simulation = Simulation(deferred, values, len(firsts))
         lanes = [
             self._noise.readout(deferred, lane).misread(
-                simulation.run(self._noise.gate_model(deferred, lane))
+                simulation.run(self._noise.channels(deferred, lane))
             )
             for lane in pub.lanes
         ]

@@ -1,10 +1,14 @@
 """A device's noise, as Aer models it, built once and only for the gates in use."""
 
+from functools import reduce
+
 import numpy as np
+from qiskit.circuit import Instruction
+from qiskit.quantum_info import SuperOp
 from qiskit.transpiler import Target
-from qiskit_aer.noise import NoiseModel, QuantumError
 from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
 
+from qsc.backends.aer import Channel, Channels
 from qsc.backends.deferral import Deferred
 from qsc.backends.placement import Lane
 from qsc.backends.readout import Readout
@@ -16,21 +20,20 @@ class DeviceNoise:
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._gate_errors: dict[tuple[str, tuple[int, ...]], list[QuantumError]] = {}
+        self._channels: Channels = {}
         self._readout = {
             qubits[0]: error.probabilities[[0, 1], [1, 0]]
             for qubits, error in basic_device_readout_errors(target=target)
         }
 
-    def gate_model(self, deferred: Deferred, lane: Lane) -> NoiseModel:
-        """The errors of the circuit's gates on this lane, moved on to the simulated wires."""
-        model = NoiseModel()
+    def channels(self, deferred: Deferred, lane: Lane) -> Channels:
+        """What stands for each noisy gate on this lane, by its name and its simulated wires."""
         origins = {wire: lane[at] for wire, at in enumerate(deferred.origins) if at is not None}
-        for name, wires in sorted(gate_uses(deferred.circuit)):
-            if origins.keys() >= set(wires):  # else it only copies a mid-circuit outcome
-                for error in self._errors(name, tuple(origins[wire] for wire in wires)):
-                    model.add_quantum_error(error, name, wires, warnings=False)
-        return model
+        return {
+            (name, wires): self._channel(name, tuple(origins[wire] for wire in wires))
+            for name, wires in gate_uses(deferred.circuit)
+            if origins.keys() >= set(wires)  # else it only copies a mid-circuit outcome
+        }
 
     def readout(self, deferred: Deferred, lane: Lane) -> Readout:
         errors = np.zeros((deferred.clbits, 2))
@@ -38,11 +41,18 @@ class DeviceNoise:
             errors[clbit] = self._readout.get(lane[qubit], 0)
         return Readout(errors)
 
-    def _errors(self, name: str, qubits: tuple[int, ...]) -> list[QuantumError]:
-        if (name, qubits) not in self._gate_errors:
-            device = self._target
+    def _channel(self, name: str, qubits: tuple[int, ...]) -> Channel:
+        if (name, qubits) not in self._channels:
+            device, gate = self._target, self._target.operation_from_name(name)
             alone = Target(num_qubits=device.num_qubits, qubit_properties=device.qubit_properties)
-            alone.add_instruction(device.operation_from_name(name), {qubits: device[name][qubits]})
-            errors = basic_device_gate_errors(target=alone)
-            self._gate_errors[name, qubits] = [error for _, _, error in errors]
-        return self._gate_errors[name, qubits]
+            alone.add_instruction(gate, {qubits: device[name][qubits]})
+            parts = [
+                error.to_quantumchannel() for *_, error in basic_device_gate_errors(target=alone)
+            ]
+            # As one matrix with its errors, a gate runs twice as fast as under a noise model.
+            merged = bool(parts and not gate.params)
+            parts = [SuperOp(gate), *parts] if merged else parts
+            matrices = [reduce(SuperOp.compose, parts).data] if parts else []
+            extra = [Instruction("superop", len(qubits), 0, [matrix]) for matrix in matrices]
+            self._channels[name, qubits] = Channel(not merged, extra)
+        return self._channels[name, qubits]

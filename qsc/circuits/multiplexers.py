@@ -49,12 +49,12 @@ def split_multiplexer(blocks: Array) -> tuple[Array, Array]:
         return _nearest_unitary(blocks), np.ones(blocks.shape[:-1], dtype=complex)
     off, on = np.split(_nearest_unitary(blocks), 2, axis=-3)
     # Phases that make off @ on† a reflection W Z W†; then on = W Z V, and phases · off = W V.
-    ratio = off @ dagger(on)
+    ratio = _product(off, dagger(on))
     upper = np.exp(-1j * np.angle(ratio[..., 0, 0]))
     phases = np.stack([upper, -(upper * determinant(ratio)).conj()], axis=-1)
     reflection = phases[..., None] * ratio
     later = unitary_from_column(1 + reflection[..., 0, 0], reflection[..., 1, 0])
-    earlier = dagger(later) @ (phases[..., None] * off)
+    earlier = _product(dagger(later), phases[..., None] * off)
 
     early_gates, carried = split_multiplexer(earlier)
     late_gates, diagonals = split_multiplexer(later * carried.conj()[..., None, :])
@@ -93,6 +93,11 @@ def dagger(gates: Array) -> Array:
 
 def determinant(gates: Array) -> Array:
     return gates[..., 0, 0] * gates[..., 1, 1] - gates[..., 0, 1] * gates[..., 1, 0]
+
+
+def _product(a: Array, b: Array) -> Array:
+    """a @ b, which would call BLAS once for each 2 × 2 matrix."""
+    return a[..., :1] * b[..., :1, :] + a[..., 1:] * b[..., 1:, :]
 
 
 def _nearest_unitary(gates: Array) -> Array:

@@ -101,8 +101,8 @@ def _arithmetic(equation: core.JaxprEqn, inputs: list[Any]) -> Any:
             return a.real
         case "imag":
             return a.filled()[1]
-        case "complex":
-            return _Pair(*jnp.broadcast_arrays(*inputs))
+        case "complex":  # the barrier stops XLA from computing the parts anew for each use
+            return _Pair(*jax.lax.optimization_barrier(jnp.broadcast_arrays(*inputs)))
         case "conj":
             return _Pair(a.real, None if a.imag is None else -a.imag)
         case "convert_element_type" if _is_complex(equation.outvars[0]):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from qsc.maths.arrays import Array, constant, namespace, root, rounding, squared
-from qsc.maths.overlaps import overlaps
+from qsc.maths.overlaps import gram_matrix, overlaps
 from qsc.maths.states import Ensemble, norm, normalize
 
 Solver = Callable[[Array], tuple[Array, Array]]
@@ -56,7 +56,7 @@ def top_eigenvector(
         return _project(scaled.swapaxes(-1, -2) @ scaled.conj(), mean, scaled, solve)
     start = roots = root(values.weights)  # m, in terms of the scaled values
     if gram is None:
-        gram = overlaps(values.states, values.states)
+        gram = gram_matrix(values.states)
     else:  # shot noise may choose the direction, but not the phase
         start = overlaps(scaled, mean[..., None, :])[..., 0]
     weighted = roots[..., :, None] * roots[..., None, :] * gram

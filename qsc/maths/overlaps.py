@@ -16,6 +16,19 @@ def overlaps(a: Array, b: Array) -> Array:
     return a.conj() @ columns
 
 
+def gram_matrix(states: Array) -> Array:
+    """`overlaps` of the states (..., m, d) with themselves, from one real product."""
+    if states.dtype.kind != "c":
+        return overlaps(states, states)
+    parts, m = join([states.real, states.imag], axis=-2), states.shape[-2]
+    blocks = parts @ parts.swapaxes(-1, -2)
+    real, imag = (
+        blocks[..., :m, :m] + blocks[..., m:, m:],
+        blocks[..., :m, m:] - blocks[..., m:, :m],
+    )
+    return real + 1j * imag
+
+
 def real_overlaps(a: Array, b: Array) -> Array:
     """Re⟨aᵢ|bⱼ⟩, for half the work of `overlaps`."""
     a, b = (as_real(a), as_real(b)) if a.dtype.kind == b.dtype.kind == "c" else (a.real, b.real)

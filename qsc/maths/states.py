@@ -39,12 +39,13 @@ def norm(vectors: Array) -> Array:
     return root(namespace(vectors).sum(squared(vectors), axis=-1, keepdims=True))
 
 
-def normalize(vectors: Array, *, fallback: Array = 0) -> Array:
-    """Sums of unit states scaled to length 1; `fallback` stands in where they cancel."""
+def normalize(vectors: Array, *, fallback: Array = None) -> Array:
+    """Sums of unit states scaled to length 1; 0 or the `fallback` stands in where they cancel."""
     xp = namespace(vectors, fallback)
     length = norm(vectors)
     cancelled = length < rounding(length)
-    return xp.where(cancelled, fallback, vectors / xp.where(cancelled, 1, length))
+    scaled = vectors * xp.where(cancelled, 0, 1 / xp.where(cancelled, 1, length))
+    return scaled if fallback is None else xp.where(cancelled, fallback, scaled)
 
 
 def unit_vectors(vectors: ArrayLike, *, names: str | Sequence[str] = "vector") -> Array:

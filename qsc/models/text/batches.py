@@ -32,7 +32,7 @@ class Batch(NamedTuple):
     classes: Array | None = None
     log_chances: Array | None = None
     distinct: tuple[Array, Array] | None = None
-    noise: Array = 0.0
+    noise: Array = None
 
     def take(self, index: slice) -> "Batch":
         return self._replace(
@@ -40,7 +40,7 @@ class Batch(NamedTuple):
             labels=self.labels[index],
             weights=self.weights[index],
             distinct=self.distinct and (self.distinct[0], self.distinct[1][index]),
-            noise=self.noise[index] if np.ndim(self.noise) else self.noise,
+            noise=None if self.noise is None else self.noise[index],
         )
 
 
@@ -107,9 +107,11 @@ def with_noise(
         kept = (words != PADDING) & (rng.random(words.shape) >= dropout)
         kept |= ~kept[:, :-1].any(axis=1, keepdims=True)
         kept[:, -1] = True
+        plain = plain._replace(rows=plain.rows._replace(words=np.where(kept, words, PADDING)))
+        if not noise:
+            return plain
         draws = rng.random((*words.shape, width), np.float32) - 0.5
-        rows = plain.rows._replace(words=np.where(kept, words, PADDING))
-        return plain._replace(rows=rows, noise=draws * (noise * 12**0.5))
+        return plain._replace(noise=draws * (noise * 12**0.5))
 
     return shaken
 

@@ -55,7 +55,7 @@ def initial_embedding(
 
 
 def embed(
-    params: Params, features: Array | None, words: Array, noise: Array = 0, places: Array = ...
+    params: Params, features: Array | None, words: Array, noise: Array = None, places: Array = ...
 ) -> Array:
     """Ids to embeddings, spread out to their `places`. `noise` is scaled to the words' own size."""
     xp, table = namespace(words, *params.values()), params["table"]
@@ -66,4 +66,4 @@ def embed(
         special = (words[..., None] == np.arange(len(table))).astype(table.dtype)
         own = (features[words] @ params["projection"] + special @ table)[places]
         size = root(xp.mean(params["projection"] ** 2, axis=0))
-    return params["offset"] + own + size * noise
+    return params["offset"] + (own if noise is None else own + size * noise)
