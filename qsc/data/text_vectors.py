@@ -14,7 +14,7 @@ from qsc.maths.checks import InputError, check_memory
 
 _SEPARATORS = "\t;, "
 _SAMPLE_LINES = 40
-_NUMBERS_PER_CHUNK = 2**20
+_NUMBERS_PER_CHUNK = 2**16
 _NUMBER = re.compile(r"[-−+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
 _WORD_HEADINGS = ("", "word", "words", "token", "term")
 
@@ -88,12 +88,12 @@ def read_text(stream: Iterable[str]) -> tuple[list[str], Array]:
         del sample[0]
 
     words: list[str] = []
-    blocks = []
+    matrix = bytearray()  # it grows in place, where joining blocks would need twice the memory
     rows = chain(sample, lines)
     while chunk := list(islice(rows, 1 + _NUMBERS_PER_CHUNK // layout.dimension)):
         chunk_words, numbers = zip(*(layout.split(*row) for row in chunk), strict=True)
         words += chunk_words
-        blocks.append(_parse(chunk, numbers, layout))
+        matrix += _parse(chunk, numbers, layout).data
     if promised is not None and len(words) < promised:
         raise InputError(
             f"its header promises {promised:,} words and it holds {len(words):,}. "
@@ -101,7 +101,7 @@ def read_text(stream: Iterable[str]) -> tuple[list[str], Array]:
         )
     if not words:
         raise InputError("it holds headings and no vectors")
-    return words, np.concatenate(blocks)
+    return words, np.frombuffer(matrix).reshape(len(words), -1)
 
 
 def _find_layout(sample: list[str]) -> _Layout:

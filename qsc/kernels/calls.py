@@ -4,7 +4,6 @@ A Python callback would copy its arrays, and keep the program out of the compila
 The offsets are those of xla/ffi/api/c_api.h at version 0.3, in 64-bit words.
 """
 
-import os
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -19,9 +18,7 @@ from qsc.maths.arrays import Array
 
 INPUTS, OUTPUTS = 9, 14
 _EXTENSION, _METADATA, _VERSION, _DATA, _DIMENSIONS = 1, 3, 3, 3, 5
-_MINOR_VERSION = 3
-
-_LEAST_WORK_A_CORE = 2**20
+_MINOR_VERSION, _MOST_WORDS = 3, 32
 
 
 @intrinsic
@@ -33,33 +30,46 @@ def _pointer(_: Any, address: Any) -> Any:
 
 
 @compiled
-def _words(address: int) -> Array:
-    return numba.carray(_pointer(address), OUTPUTS + 1, np.int64)
+def words(address: int) -> Array:
+    return numba.carray(_pointer(address), _MOST_WORDS, np.int64)
 
 
 @compiled
 def is_handshake(frame: int) -> bool:
     """XLA first calls a handler only to ask for its version, which this answers."""
-    extension = _words(frame)[_EXTENSION]
+    extension = words(frame)[_EXTENSION]
     if extension:
-        _words(_words(extension)[_METADATA])[_VERSION] = _MINOR_VERSION << 32
+        words(words(extension)[_METADATA])[_VERSION] = _MINOR_VERSION << 32
     return extension != 0
 
 
 @compiled
 def floats(frame: int, side: int, index: int) -> Array:
     """One of the call's `INPUTS` or `OUTPUTS`, flat. It has two axes, and may be complex."""
-    buffer = _words(_words(_words(frame)[side])[index])
-    shape, is_complex = _words(buffer[_DIMENSIONS]), buffer[2] & 0xFF == 15
+    buffer = words(words(words(frame)[side])[index])
+    shape, is_complex = words(buffer[_DIMENSIONS]), buffer[2] & 0xFF == 15
     return numba.carray(_pointer(buffer[_DATA]), shape[0] * shape[1] << is_complex, np.float32)
 
 
 @compiled
 def integers(frame: int, index: int) -> Array:
     """One of the call's inputs, with its two axes."""
-    buffer = _words(_words(_words(frame)[INPUTS])[index])
-    shape = _words(buffer[_DIMENSIONS])
+    buffer = words(words(words(frame)[INPUTS])[index])
+    shape = words(buffer[_DIMENSIONS])
     return numba.carray(_pointer(buffer[_DATA]), (shape[0], shape[1]), np.int32)
+
+
+@compiled
+def own_row(frame: int, index: int, share: int) -> Array:
+    """A share's row of an output."""
+    rows = floats(frame, OUTPUTS, index)
+    return rows[len(rows) // share_count(frame) * share :][: len(rows) // share_count(frame)]
+
+
+@compiled
+def share_count(frame: int) -> int:
+    """The rows of the scratch, which is every kernel's third output."""
+    return words(words(words(words(frame)[OUTPUTS])[2])[_DIMENSIONS])[0]
 
 
 def call(handler: Callable[[int], int], outputs: Any, *inputs: Array) -> Any:
@@ -67,16 +77,6 @@ def call(handler: Callable[[int], int], outputs: Any, *inputs: Array) -> Any:
     name, _ = _registered(handler)
     shapes = [jax.ShapeDtypeStruct(*output) for output in outputs]
     return jax.ffi.ffi_call(name, shapes, vmap_method="sequential")(*inputs)
-
-
-def shares(rows: int, work_a_row: int) -> list[range]:
-    """The rows for each core, in whole tiles. XLA runs calls side by side that share no output."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    tiles = rows // LANES
-    count = max(1, min(cores or 1, tiles, rows * work_a_row // _LEAST_WORK_A_CORE))
-    return [
-        range(tiles * n // count * LANES, tiles * (n + 1) // count * LANES) for n in range(count)
-    ]
 
 
 @cache

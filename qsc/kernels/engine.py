@@ -11,9 +11,10 @@ import numpy as np
 from qsc import maths
 from qsc.engines.exact import ExactEngine
 from qsc.kernels import gates, spectra
-from qsc.kernels.calls import call, shares
+from qsc.kernels.calls import call
 from qsc.kernels.lanes import LANES
 from qsc.kernels.program import arrange
+from qsc.kernels.threads import shares
 from qsc.maths.ansatz import Gate
 from qsc.maths.arrays import Array, constant, qubit_count
 from qsc.maths.unitary import AnsatzStage, Unitary
@@ -54,18 +55,11 @@ def top_space(matrices: Array) -> tuple[Array, Array]:
     m = size + -size % 4
     padded = jnp.pad(constant(matrices).reshape(-1, size, size), [(0, 0), *[(0, m - size)] * 2])
     rows = _tiled(padded.reshape(-1, m * m), 1)
-    parts = [
-        call(
-            spectra.handler,
-            [((len(share), m * m), np.complex64)] * 2 + [((3, 2 * m * m * LANES), np.float32)],
-            np.array([[share.start, m]], np.int32),
-            rows,
-        )[:2]
-        for share in shares(len(rows), 8 * m**3)
-    ]
+    scratch = (shares(len(rows), 8 * m**3), 6 * m * m * LANES), np.float32
+    outputs = [(rows.shape, np.complex64)] * 2 + [scratch]
     projectors, resolvents = (
-        jnp.concatenate(each)[: len(padded)].reshape(*leading, m, m)[..., :size, :size]
-        for each in zip(*parts, strict=True)
+        each[: len(padded)].reshape(*leading, m, m)[..., :size, :size]
+        for each in call(spectra.handler, outputs, np.array([[m]], np.int32), rows)[:2]
     )
     return projectors, resolvents
 
@@ -92,31 +86,25 @@ def _run(chain: Sequence[Gate], angles: Array, rows: Array) -> Array:
 
 
 def _forwards(chain: Sequence[Gate], angles: Array, rows: Array) -> tuple[Array, Any]:
-    parts = [_call(chain, share, angles, rows)[0] for share in _shares(chain, rows)]
-    return jnp.concatenate(parts), (angles, parts)
+    results = _call(chain, angles, rows)[0]
+    return results, (angles, results)
 
 
 def _backwards(chain: Sequence[Gate], saved: Any, cotangents: Array) -> tuple[Array, Array]:
-    angles, parts = saved
-    pairs = zip(_shares(chain, cotangents), parts, strict=True)
-    found = [_call(chain, share, angles, part, cotangents) for share, part in pairs]
-    return sum(each[1][0, :-1] for each in found), jnp.concatenate([each[0] for each in found])
+    earlier, gradients, _ = _call(chain, *saved, cotangents)
+    return gradients.sum(axis=0)[: len(saved[0])], earlier
 
 
 _run.defvjp(_forwards, _backwards)
 
 
-def _shares(chain: Sequence[Gate], rows: Array) -> list[range]:
-    return shares(len(rows), len(chain) * rows.shape[1])
-
-
-def _call(chain: Sequence[Gate], share: range, angles: Array, *arrays: Array) -> Any:
-    dimension = arrays[0].shape[1]
-    program = arrange(chain, qubit_count(dimension))
+def _call(chain: Sequence[Gate], angles: Array, *arrays: Array) -> Any:
+    rows, dimension = arrays[0].shape
+    program, count = arrange(chain, qubit_count(dimension)), shares(rows, len(chain) * dimension)
     outputs = [
-        ((len(share), dimension), np.complex64),
-        ((1, len(angles) + 1), np.float32),
-        ((1, gates.scratch_size(dimension, len(program.moves), len(angles))), np.float32),
+        ((rows, dimension), np.complex64),
+        ((count, len(angles) + 1), np.float32),
+        ((count, gates.scratch_size(dimension, len(program.moves), len(angles))), np.float32),
     ]
-    options = np.array([[share.start, len(arrays) - 1]], np.int32)
-    return call(gates.handler, outputs, *program, options, angles[None], *arrays)
+    backwards = np.array([[len(arrays) - 1]], np.int32)
+    return call(gates.handler, outputs, *program, backwards, angles[None], *arrays)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from qsc.kernels.calls import INPUTS, OUTPUTS, floats, integers, is_handshake
+from qsc.kernels import threads
+from qsc.kernels.calls import INPUTS, OUTPUTS, floats, integers, own_row, words
 from qsc.kernels.lanes import LANES, compiled, exchange, load, splat, store, total
 from qsc.kernels.program import NO_GATE
 from qsc.maths.arrays import Array
@@ -17,21 +18,32 @@ _BLOCK = 128  # vectors that stay in the first cache, with their cotangents
 
 
 def scratch_size(dimension: int, moves: int, angles: int) -> int:
-    return 8 * dimension * LANES + 3 * moves * dimension + 2 * (angles + 1)
+    """In whole vectors, so that each share's row is aligned."""
+    size = 8 * dimension * LANES + 3 * moves * dimension + 2 * (angles + 1)
+    return size + -size % LANES
 
 
-def handler(frame: int) -> int:
-    """Inputs: the program, [[first row, backwards]], angles, states and their cotangents.
+def handler(entry: int) -> int:
+    """Inputs: the program, [[backwards]], angles, states and their cotangents.
 
-    Outputs: the new states, or going backwards the cotangents; the angles' gradient; scratch.
+    Outputs: the new states, or going backwards the cotangents; each share's gradient; scratch.
     """
-    if is_handshake(frame):
-        return 0
+    job = threads.join(entry, threads.own_address())
+    share = threads.take(job)
+    while share >= 0:
+        _work(job, share)
+        share = threads.finish(job)
+    return threads.leave(job, entry)
+
+
+@compiled
+def _work(job: int, share: int) -> None:
+    frame = words(job)[threads.FRAME]
     rotations, moves, turns = integers(frame, 0), integers(frame, 1), integers(frame, 2)
-    first, back = integers(frame, 3)[0, 0], integers(frame, 3)[0, 1] != 0
+    back = integers(frame, 3)[0, 0] != 0
     angles, states = floats(frame, INPUTS, 4), floats(frame, INPUTS, 5)
-    results, gradient = floats(frame, OUTPUTS, 0), floats(frame, OUTPUTS, 1)
-    scratch, dimension = floats(frame, OUTPUTS, 2), moves.shape[1]
+    results, dimension = floats(frame, OUTPUTS, 0), moves.shape[1]
+    gradient, scratch = own_row(frame, 1, share), own_row(frame, 2, share)
     size = 2 * dimension * LANES
     # Each of the two buffers holds a tile of states, and then one of cotangents.
     here, there, tables = scratch[: 2 * size], scratch[2 * size : 4 * size], scratch[4 * size :]
@@ -42,10 +54,10 @@ def handler(frame: int) -> int:
         gradient[slot] = 0
     _fill_phases(moves, turns, halves, phases)
 
-    for row in range(0, len(results) // (2 * dimension), LANES):
-        exchange(states, row if back else first + row, here[:size], True)
+    for row in threads.rows_of(job, share, len(results) // (2 * dimension)):
+        exchange(states, row, here[:size], True)
         if back:
-            exchange(floats(frame, INPUTS, 6), first + row, here[size:], True)
+            exchange(floats(frame, INPUTS, 6), row, here[size:], True)
         for count in range(len(moves)):
             step = len(moves) - 1 - count if back else count
             if count:
@@ -57,7 +69,6 @@ def handler(frame: int) -> int:
     for turn in range(1, len(turns) if back else 0):
         slopes = phases[(3 * turns[turn, 0] + 2) * dimension :]
         gradient[turns[turn, 1]] = _signed_sum(slopes[:dimension], turns[turn, 2]) / -2
-    return 0
 
 
 @compiled

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from qsc.kernels.calls import INPUTS, OUTPUTS, floats, integers, is_handshake
+from qsc.kernels import threads
+from qsc.kernels.calls import INPUTS, OUTPUTS, floats, integers, own_row, words
 from qsc.kernels.lanes import LANES, compiled, exchange, load, splat, store, total
 from qsc.maths.arrays import Array
 
@@ -17,17 +18,26 @@ _SHIFT = 1e-6
 _TINY = 1e-18
 
 
-def handler(frame: int) -> int:
-    """Inputs: [[first row, m]] and the matrices. Outputs: projectors, resolvents and scratch."""
-    if is_handshake(frame):
-        return 0
-    first, m = integers(frame, 0)[0, 0], np.intp(integers(frame, 0)[0, 1])
-    projectors, scratch = floats(frame, OUTPUTS, 0), floats(frame, OUTPUTS, 2)
+def handler(entry: int) -> int:
+    """Inputs: [[m]] and the matrices. Outputs: projectors, resolvents and scratch."""
+    job = threads.join(entry, threads.own_address())
+    share = threads.take(job)
+    while share >= 0:
+        _work(job, share)
+        share = threads.finish(job)
+    return threads.leave(job, entry)
+
+
+@compiled
+def _work(job: int, share: int) -> None:
+    frame = words(job)[threads.FRAME]
+    m = np.intp(integers(frame, 0)[0, 0])
+    projectors, scratch = floats(frame, OUTPUTS, 0), own_row(frame, 2, share)
     size = 2 * m * m * LANES
     matrix, power, spare = scratch[:size], scratch[size : 2 * size], scratch[2 * size :]
     one, tiny = splat(1), splat(_TINY)
-    for row in range(0, len(projectors) // (2 * m * m), LANES):
-        exchange(floats(frame, INPUTS, 1), first + row, matrix, True)
+    for row in threads.rows_of(job, share, len(projectors) // (2 * m * m)):
+        exchange(floats(frame, INPUTS, 1), row, matrix, True)
         source, trace, purity = matrix, tiny, one
         for i in range(m):
             trace = trace + load(matrix, 2 * i * (m + 1))
@@ -55,7 +65,6 @@ def handler(frame: int) -> int:
             store(matrix, at, load(matrix, at) - load(power, at) / top)
         exchange(projectors, row, power, False)
         exchange(floats(frame, OUTPUTS, 1), row, matrix, False)
-    return 0
 
 
 @compiled

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from qsc import kernels, maths
-from qsc.kernels import calls
+from qsc.kernels import threads
 from qsc.maths import Ansatz, Unitary
 from tests.helpers import close, random_states
 
@@ -55,9 +55,9 @@ def test_any_ansatz_and_batch_gives_the_plain_states_and_gradients(seed):
 
 
 def test_a_batch_shared_among_cores(monkeypatch, rng):
-    monkeypatch.setattr(calls, "_LEAST_WORK_A_CORE", 1)
+    monkeypatch.setattr(threads, "_LEAST_WORK_A_CORE", 1)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(3), raising=False)
-    assert len(calls.shares(80, 1)) == 3
+    assert threads.shares(80, 1) == 3
     check_ansatz(rng, 5, 70)
 
 

@@ -74,3 +74,9 @@ def test_old_programs_are_freed():
         return len(jax.devices()[0].client.live_executables())
 
     assert live_after(range(1, 8)) >= live_after(range(8, 14))
+
+
+def test_a_batch_in_parts_trains_as_the_whole_does():
+    halves = problem(lambda step: [(X[:32], Y[:32]), (X[32:], Y[32:])])
+    brief = replace(SCHEDULE, steps=20)
+    close(fit(halves, brief).kept["w"], fit(problem(), brief).kept["w"], 1e-5)

@@ -212,3 +212,12 @@ def test_prediction_needs_no_jax(senses):
     code = f"import qsc, sys; qsc.evaluate({str(senses)!r}, 'bank-river'); print(list(sys.modules))"
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert not {"jax", "sklearn"} & set(json.loads(printed.replace("'", '"')))
+
+
+def test_large_batches_are_cut_into_parts_that_lose_nothing():
+    rows = batches.Rows(*np.arange(2 * 64 * 9).reshape(2, 64, 9))
+    whole = batches.Batch(rows, np.arange(64), np.ones(64), noise=np.ones((64, 9, 1)))
+    assert batches.in_parts(lambda _: whole, width=32)(0) is whole
+    parts = batches.in_parts(lambda _: whole, width=2048)(0)
+    assert [len(part.noise) for part in parts] == [16] * 4
+    close(np.concatenate([part.rows.positions for part in parts]), rows.positions)
