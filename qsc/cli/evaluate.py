@@ -20,6 +20,7 @@ def evaluate(
     limit: Annotated[
         int | None, Option(help="Only the first N texts of each class; for lm, the first N words.")
     ] = None,
+    error_rate: options.ErrorRate = None,
     backend: options.Backend = "exact",
     measurement: options.Measurement = "fidelity",
     as_json: options.Json = False,
@@ -32,6 +33,7 @@ def evaluate(
             data,
             split=split,
             limit=limit,
+            error_rate=error_rate,
             backend=backend,
             measurement=measurement,
             confirm=confirm,

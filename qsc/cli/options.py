@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from qsc.models.text.settings import DEFAULT_VECTORS, Settings, setting_kind
+from qsc.models.text.settings import DEFAULT_VECTORS, QSDA_DEFAULTS, Settings, setting_kind
 
 _DATA = "The data"
 _WHERE = "Where it runs"
@@ -21,13 +21,17 @@ Beta = Annotated[float, Option(help=BETA)]
 Model = Annotated[str, Argument(metavar="FILE", help="A trained model.")]
 Data = Annotated[
     str,
-    Argument(help="A CSV, TSV, JSON Lines, xlsx or text file, a folder of splits, or bank-river."),
+    Argument(help="A table or a text file, a folder of splits, bank-river or four-tasks."),
 ]
 TaskName = Annotated[
     Literal["wsd", "classify", "lm"],
     Option(help="Word senses, classes of texts, or the next word."),
 ]
 Out = Annotated[str, Option(metavar="FILE", help="Where to save the model.")]
+ErrorRate = Annotated[
+    float | None,
+    Option(help="Abstain where the validation split erred more often than this, such as 0.05."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Backend = Annotated[
     str,
@@ -92,6 +96,10 @@ def _setting_option(setting: Field[Any]) -> Any:
     shown = {task: str(value).lower() for task, value in about["defaults"].items()}
     by_task = ", ".join(f"{task} {value}" for task, value in shown.items())
     default = shown["wsd"] if len(set(shown.values())) == 1 else by_task
+    if own := QSDA_DEFAULTS.get(setting.name):
+        default += "; qsda " + ", ".join(
+            str(value).lower() for value in own[: 1 + 2 * (len(set(own)) > 1)]
+        )
     return _option(setting_kind(setting.name), about["panel"], about["help"], show_default=default)
 
 

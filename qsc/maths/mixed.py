@@ -1,7 +1,7 @@
 """A pure state mixed with white noise, ρ = (1 − p)|ψ⟩⟨ψ| + p·1/d, as in Shukla's QSDA."""
 
 from qsc.maths.arrays import Array, namespace, squared
-from qsc.maths.overlaps import fidelities, overlaps
+from qsc.maths.overlaps import fidelities
 
 
 def mixed_spectrum(mixing: Array, dimension: int) -> tuple[Array, Array]:
@@ -26,14 +26,9 @@ def mixed_fidelities(states: Array, mixing: Array, candidates: Array) -> Array:
     return (1 - mixing[..., None]) * fidelities(states, candidates) + mixing[..., None] * white
 
 
-def coherences(states: Array, premises: Array, conclusions: Array) -> Array:
-    """Re ⟨ψ|pₛ⟩⟨pₛ|cₛ⟩⟨cₛ|ψ⟩. Shapes: (..., k, d), (S, d), (S, d) to (..., k, S)."""
-    return chained(overlaps(states, premises), overlaps(states, conclusions), premises, conclusions)
-
-
-def chained(
+def coherences(
     with_premises: Array, with_conclusions: Array, premises: Array, conclusions: Array
 ) -> Array:
-    """`coherences`, from the overlaps ⟨ψ|pₛ⟩ and ⟨ψ|cₛ⟩."""
+    """Re ⟨ψ|pₛ⟩⟨pₛ|cₛ⟩⟨cₛ|ψ⟩, from the overlaps ⟨ψ|pₛ⟩ and ⟨ψ|cₛ⟩ (..., S) and the pairs (S, d)."""
     links = namespace(premises).sum(premises.conj() * conclusions, axis=-1)
     return (with_premises * links * with_conclusions.conj()).real

@@ -20,6 +20,10 @@ class Polynomial:
         terms = (g * density**power for power, g in enumerate(self.couplings, start=1))
         return sum(terms, 0 * density)
 
+    def __str__(self) -> str:
+        terms = (f"{g:g}·n" + f"^{k}" * (k > 1) for k, g in enumerate(self.couplings, start=1) if g)
+        return " + ".join(terms) or "0"
+
     @property
     def vanishes(self) -> bool:
         return not any(self.couplings)

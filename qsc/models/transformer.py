@@ -1,17 +1,17 @@
-"""A classical pre-norm transformer, to set beside the QSC at equal size. It has no circuits."""
+"""A classical pre-norm transformer, to set beside another model of equal size. No circuits."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from qsc.maths import boltzmann_weights, normalize
+from qsc.maths import boltzmann_weights
 from qsc.maths.arrays import Array, namespace
+from qsc.models.layers import SPREAD, linear, perceptron, standard
 from qsc.models.qsc.sentence import Sentence, View
 from qsc.models.text.distance import distance_weights, initial_distance
 from qsc.models.text.recipe import Recipe
 from qsc.training.progress import Params
 
-_SPREAD = 0.3
 _EXPANSION = 4
 
 
@@ -30,21 +30,21 @@ class Transformer:
             "down": (layers, hidden, width),
             "candidates": (classes, width),
         }
-        params = {name: rng.normal(0, _SPREAD, shape) for name, shape in shapes.items()}
+        params = {name: rng.normal(0, SPREAD, shape) for name, shape in shapes.items()}
         return params | initial_distance(self.recipe) | {"bias": np.zeros(classes)}
 
     def logits(
         self, params: Params, embedded: Array, present: Array, positions: Array, last: int | None
     ) -> Array:
         recipe, xp = self.recipe, namespace(embedded, *params.values())
-        stream = _standard(embedded) * present[..., None]
+        stream = standard(embedded) * present[..., None]
         sentence = Sentence(stream[:, -1], stream[:, :-1], positions[:, -1], positions[:, :-1])
         view = View.of_all_words(sentence, causal=recipe.causal, sees_itself=True)
         potentials = distance_weights(params, recipe.window) if recipe.potential else None
         for layer in range(recipe.layers):
             *inputs, output = params["attention"][layer]
             queries, keys, values = (
-                _linear(_standard(stream), each).reshape(*present.shape, recipe.heads, -1)
+                linear(standard(stream), each).reshape(*present.shape, recipe.heads, -1)
                 for each in inputs
             )
             scores = xp.einsum("nqha,nkha->nqhk", queries, keys) / queries.shape[-1] ** 0.5
@@ -52,21 +52,11 @@ class Transformer:
                 scores += view.by_offset(potentials[layer])
             weights = boltzmann_weights(-scores, 1, mask=view.visible[..., None, :])
             attended = xp.einsum("nqhk,nkha->nqha", weights, values).reshape(stream.shape)
-            stream += _linear(attended, output)
-            hidden = xp.maximum(_linear(_standard(stream), params["up"][layer]), 0)
-            stream += _linear(hidden, params["down"][layer])
-        outputs = _standard(stream[:, -last:] if last else stream[:, -1])
-        return _linear(outputs, params["candidates"].T) + params["bias"]
+            stream += linear(attended, output)
+            stream += perceptron(standard(stream), params["up"][layer], params["down"][layer])
+        outputs = standard(stream[:, -last:] if last else stream[:, -1])
+        return linear(outputs, params["candidates"].T) + params["bias"]
 
     def working_bytes(self, words: int, outputs: int, classes: int) -> int:
         each = words * (self.recipe.heads * words + _EXPANSION * self.width)
         return 64 * (self.recipe.layers * each + outputs * classes)
-
-
-def _standard(vectors: Array) -> Array:
-    return normalize(vectors) * vectors.shape[-1] ** 0.5
-
-
-def _linear(vectors: Array, matrix: Array) -> Array:
-    """Weights of the same spread as the QSC's, so that one learning rate suits both."""
-    return vectors @ matrix / (_SPREAD * len(matrix) ** 0.5)

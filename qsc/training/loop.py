@@ -54,6 +54,7 @@ class Problem:
     """`batch(step)` depends on the step alone, so that a resumed fit repeats an unbroken one.
 
     A batch may be a list of equal parts. These run side by side, each within a core's cache.
+    What `watch` returns at each check goes into the history.
     """
 
     objective: Objective
@@ -61,6 +62,7 @@ class Problem:
     batch: Callable[[int], Any]
     validation: Sequence[Any] = ()
     constants: Any = None
+    watch: Callable[[Params], dict[str, Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ class Stepper:
         run = partial(self._compiled.losses, progress.params, self._constants)
         losses = list(map(run, problem.validation))
         progress.record(loss, np.concatenate(losses) if losses else None)
+        progress.history[-1] |= problem.watch(progress.params) if problem.watch else {}
 
 
 def fit(

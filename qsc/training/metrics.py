@@ -29,7 +29,7 @@ class Answers(NamedTuple):
 
 
 def class_scores(answers: Answers, labels: Array) -> dict[str, Any]:
-    """Accuracy, macro-F1, ECE and NLL, as fractions and nats."""
+    """Accuracy, macro-F1, ECE and NLL, as fractions and nats, and how well doubt finds errors."""
     right = answers.predictions == labels
     f1, f1_interval = _macro_f1(answers.predictions, labels)
     return {
@@ -37,6 +37,7 @@ def class_scores(answers: Answers, labels: Array) -> dict[str, Any]:
         "macro_f1": f1,
         "ece": calibration_error(answers.confidences, right),
         "nll": float(_surprises(answers).mean()),
+        "error_auroc": auroc(-answers.confidences, ~right),
         "intervals": {
             "accuracy": proportion_interval(right.sum(), (~right).sum()),
             "macro_f1": f1_interval,
@@ -56,8 +57,21 @@ def language_scores(answers: Answers) -> dict[str, Any]:
 
 def calibration_error(confidences: Array, right: Array) -> float:
     """The mean gap between confidence and accuracy, in 10 bins of equal width."""
-    bins = np.minimum((confidences * _BINS).astype(int), _BINS - 1)
-    return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(right))
+    gaps = np.bincount(confidence_bins(confidences), confidences - right)
+    return float(np.abs(gaps).sum() / len(right))
+
+
+def confidence_bins(confidences: Array) -> Array:
+    return np.minimum((confidences * _BINS).astype(int), _BINS - 1)
+
+
+def auroc(scores: Array, marked: Array) -> float | None:
+    """The chance that a marked example scores above another one. It needs some of each."""
+    if marked.all() or not marked.any():
+        return None
+    others = np.sort(scores[~marked])
+    ranks = sum(np.searchsorted(others, scores[marked], side) for side in ("left", "right"))  # type: ignore[call-overload]
+    return float(np.mean(ranks) / 2 / len(others))
 
 
 def proportion_interval(yes: float, no: float) -> list[float]:
@@ -88,8 +102,9 @@ def _surprises(answers: Answers) -> Array:
 
 def _macro_f1(predictions: Array, labels: Array) -> tuple[float, list[float]]:
     """Over the classes that occur. The interval is a Bayesian bootstrap of the confusions."""
-    classes, pairs = np.unique([labels, predictions], return_inverse=True)
-    cells, counts = np.unique(pairs.reshape(2, -1), axis=1, return_counts=True)
+    size = max(labels.max(), predictions.max()) + 1
+    keys, counts = np.unique(labels * size + predictions, return_counts=True)
+    classes, cells = np.unique(np.divmod(keys, size), return_inverse=True)
     # Half an unseen error a class keeps a perfect score from looking certain.
     each = np.arange(len(classes))
     truth, guess = np.concatenate([cells, [each, np.roll(each, 1)]], axis=1)

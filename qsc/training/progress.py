@@ -46,7 +46,9 @@ class Progress:
 
     def describe(self, end: int) -> str:
         last = self.history[-1]
-        validation = f", validation {last['validation_loss']:.3f}" if len(last) > 2 else ""
+        validation = (
+            f", validation {last['validation_loss']:.3f}" if "validation_loss" in last else ""
+        )
         return f"step {self.step:,} of {end:,}, loss {last['loss']:.3f}{validation}"
 
     def save(self, path: Path) -> None:

@@ -24,14 +24,17 @@ def fit_rows(
     validation: float = 0.0,
     constants: object = None,
 ) -> Progress:
-    """A batch is some rows of each array. A `validation` share of the rows stops the fit early."""
+    """A batch is some rows of each array. A `validation` share of the rows stops the fit early.
+
+    Up to two batches' worth of rows are taken whole.
+    """
     from qsc.training.loop import Problem, Schedule, fit
 
     order = np.random.default_rng(seed).permutation(len(arrays[0]))
     held, rest = np.split(order, [min(round(validation * len(order)), len(order) - 1)])
 
     def batch(step: int) -> tuple[Array, ...]:
-        if len(rest) > batch_size:
+        if len(rest) > 2 * batch_size:
             return take(np.random.default_rng([seed, step]).choice(rest, batch_size))
         return take(rest)
 

@@ -121,7 +121,7 @@ def test_real_pairs_give_the_same_with_no_complex_arithmetic(rng):
 def test_a_processor_without_wide_vectors(tmp_path):
     """Numba's generic target has 128-bit vectors, as Arm does."""
     code = (
-        "from tests.kernels.test_kernels import *; assert calls.LANES == 8;"
+        "from tests.kernels.test_kernels import *; assert threads.LANES == 8;"
         "rng = np.random.default_rng(0); check_ansatz(rng, 1, 3); check_ansatz(rng, 7, 21);"
         "test_ties_and_zero_matrices(rng)"
     )

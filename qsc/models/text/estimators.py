@@ -17,6 +17,7 @@ from qsc.models.text.scoring import score
 from qsc.models.text.settings import Settings, setting_values
 from qsc.models.text.sources import checked_texts
 from qsc.models.text.trained import TrainedModel
+from qsc.training.calibration import threshold_for
 
 if not TYPE_CHECKING:
     require("sklearn", extra="train")
@@ -40,6 +41,11 @@ class _Estimator(Settings, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array:
         return np.concatenate(list(self._probabilities(X)))
+
+    def abstains(self, X: Any, *, error_rate: float) -> Array:
+        """True for each text that the model is too unsure of, judging by its validation split."""
+        confidences = self.predict_proba(X).max(axis=1)
+        return confidences < threshold_for(error_rate, self.model_.held_out)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -100,6 +106,20 @@ class QSCDisambiguator(QSCClassifier):
             (_texts(table[:, 0]), list(table[:, 1])) if paired else (_texts(X), self.target)
         )
         return texts, locate_targets(texts, targets, usual=usual)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class QSDAClassifier(QSCClassifier):
+    """`QSCClassifier` with QSDA for its architecture."""
+
+    arch: Any = "qsda"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class QSDADisambiguator(QSCDisambiguator):
+    """`QSCDisambiguator` with QSDA for its architecture."""
+
+    arch: Any = "qsda"
 
 
 class QSCLanguageModel(_Estimator):

@@ -1,7 +1,7 @@
 """`qsc.evaluate`: a trained model on labelled data, on arrays or on circuits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,13 +11,15 @@ from qsc.data.datasets import Split
 from qsc.engines import Engine
 from qsc.engines.measuring import Measurement
 from qsc.maths.checks import check_integer
+from qsc.models.qsda.inference import QSDASentences
 from qsc.models.text.evaluation import Evaluation
 from qsc.models.text.on_circuits import SENTENCES_TYPES, Sentences
-from qsc.models.text.scoring import Exam, exact_answers, set_exam
+from qsc.models.text.scoring import Exam, exact_scores, set_exam
 from qsc.models.text.sources import DataLike, open_data
 from qsc.models.text.trained import ModelLike, TrainedModel
 from qsc.runs.execute import Confirm, RunOptions, execute
 from qsc.runs.task import Outcome, Task, Values, Venue
+from qsc.training.calibration import threshold_for
 from qsc.training.metrics import Answers
 
 
@@ -27,6 +29,7 @@ def evaluate(
     *,
     split: Split = "test",
     limit: int | None = None,
+    error_rate: float | None = None,
     text_column: str | None = None,
     label_column: str | None = None,
     target: str | None = None,
@@ -38,26 +41,29 @@ def evaluate(
     """Score a model and its baselines on a file, a folder's `split`, or a `Dataset`.
 
     `limit` keeps the first texts of each class, or a language model's first words.
+    With `error_rate`, it also scores abstaining where the validation split erred more than that.
     It returns an `Evaluation`; or a `Plan` with `plan=True`, and a `Run` with `detach=True`.
     """
     if limit is not None:
         check_integer("limit", limit, 1)
     execution, model = choose(backend, **run), TrainedModel.open(model)
+    threshold = None if error_rate is None else threshold_for(error_rate, model.held_out)
     columns = {"text_column": text_column, "label_column": label_column, "target": target}
     data = open_data(data, model.task, split, usual=model.targets, **columns)
     on_circuits = bool(execution.backend or execution.options.plan)
     exam, inputs = set_exam(model, data, limit=limit, row_each=on_circuits)
-    notes = [*data.notes, *exam.notes]
+    exam, notes = replace(exam, threshold=threshold), [*data.notes, *exam.notes]
     if data.fingerprint() == model.training["fingerprint"]:
         notes.append("The model was trained on these very texts, so its scores flatter it.")
-    settings = model.settings | {"data": data.source, "limit": limit}
+    settings = model.settings | {"data": data.source, "limit": limit, "error_rate": error_rate}
     about = {"parameters": model.training["parameters"], "settings": settings, "notes": notes}
     if not on_circuits:
-        scores = exam.scores(exact_answers(inputs, exam.labels))
+        scores = exact_scores(exam, inputs)
         settings["backend"] = "exact"
         return Evaluation(scores=scores, venue=Venue("exact"), **about)
     classes = () if model.task == "lm" else model.classes
-    task = EvaluateTask(Sentences.of(inputs, execution), exam, classes, about, measurement)
+    kind = QSDASentences if model.recipe.arch == "qsda" else Sentences
+    task = EvaluateTask(kind.of(inputs, execution), exam, classes, about, measurement)
     return execute(task, execution, confirm)
 
 
@@ -65,14 +71,14 @@ def evaluate(
 class EvaluateTask(Task):
     """All the sentences share each round. `about` passes through to the evaluation."""
 
-    sentences: Sentences
+    sentences: Sentences | QSDASentences
     exam: Exam
     classes: Sequence[str]
     about: Mapping[str, Any]
     measurement: Measurement
 
     command = "evaluate"
-    stored_types = (*SENTENCES_TYPES, Exam, Answers)
+    stored_types = (*SENTENCES_TYPES, QSDASentences, Exam, Answers)
 
     @property
     def title(self) -> str:

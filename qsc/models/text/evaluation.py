@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from qsc import engines
-from qsc.reports import Report, Table
+from qsc.reports import Scores, Table
 
 if TYPE_CHECKING:
     from qsc.runs.task import Venue
@@ -21,9 +21,9 @@ _LANGUAGE_BASELINES = {"majority": "word frequencies", "linear": "Kneser-Ney big
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Evaluation(Report):
+class Evaluation(Scores):
     """`scores` are also attributes: `accuracy`, `macro_f1`, `ece`, `nll`, `perplexity`, and
-    `baselines`, `intervals` and `examples`.
+    `baselines`, `intervals`, `examples`, `reliability`, `abstention` and QSDA's `uncertainty`.
 
     After a sampled run on circuits, `noise` says what it changed: the predictions `flipped` from
     the exact ones, those `unresolved`, the agreement `by_class`, and the `exact` scores.
@@ -36,11 +36,6 @@ class Evaluation(Report):
     venue: "Venue"
     rounds: Sequence["engines.Round"] = ()
     noise: Mapping[str, Any] | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("scores", ()):
-            raise AttributeError(f"This evaluation has no {name}.")
-        return self.scores[name]
 
     @property
     def cost(self) -> "engines.Cost":
@@ -71,9 +66,26 @@ class Evaluation(Report):
         lines = ["Brackets hold 95% intervals over the choice of examples."]
         if "p_value" in self.scores:
             lines.append(self._verdict())
-        lines += [parameter_text(self.parameters), *self.notes]
+        lines += [*self._uncertainty(), parameter_text(self.parameters), *self.notes]
         table = score_table(self.settings["data"], self.scores, exact)
         return [table, "\n".join(lines), *self._noise(), self.venue.summary(self.rounds)]
+
+    def _uncertainty(self) -> list[str]:
+        lines, own = [], self.scores.get("uncertainty", {})
+        if self.scores.get("error_auroc") is not None:
+            entropy = ", and high entropy with {entropy_auroc:.3f}" * ("entropy_auroc" in own)
+            line = "Low confidence finds its errors with an AUROC of {error_auroc:.3f}" + entropy
+            lines.append(line.format(**self.scores, **own) + ".")
+        if own:
+            routing = ", ".join(f"{share:.0%} to d = {d}" for d, share in own["routing"].items())
+            lines.append(f"Words have {own['entropy']:.3f} nats of entropy, and go {routing}.")
+        if kept := self.scores.get("abstention"):
+            line = "Aiming at {:.1%} errors, it answers {coverage:.1%} of the examples"
+            line += (
+                ", and errs on {error_rate:.1%} ({interval[0]:.1%} to {interval[1]:.1%}) of those"
+            ) * bool(kept["coverage"])
+            lines.append(line.format(self.settings["error_rate"], **kept) + ".")
+        return lines
 
     def _verdict(self) -> str:
         p, lead = self.p_value, self.accuracy - self.baselines["linear"]["accuracy"]

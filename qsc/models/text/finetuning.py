@@ -58,7 +58,9 @@ def finetune(
         check_destination(Path(out).expanduser())
     model = TrainedModel.open(model)
     if "angles" not in model.params:
-        raise InputError("This model has no gate angles to tune.")
+        raise InputError(
+            "This model has no gate angles to tune. Fine-tuning serves a QSC of some depth."
+        )
     if data is None:
         result = _stored_result(str(from_run), model)
     else:

@@ -5,6 +5,7 @@ import logging
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,16 @@ from qsc.data.datasets import Dataset
 from qsc.data.loading import VectorsLike
 from qsc.data.model_files import check_destination, fingerprint
 from qsc.maths.checks import InputError, check_memory
-from qsc.models.qsc.network import QUANTUM_PARAMETERS
+from qsc.models.qsda import uncertainty
+from qsc.models.qsda.network import QSDANetwork
 from qsc.models.text.batches import in_parts, with_distinct_words, with_noise
 from qsc.models.text.corpus import Corpus, LabelledCorpus, StreamCorpus
 from qsc.models.text.embedding import EMBEDDING_PARAMETERS, embed, initial_embedding, standardised
 from qsc.models.text.lexicon import Lexicon
 from qsc.models.text.network import Network, design
+from qsc.models.text.reading import PADDING
 from qsc.models.text.recipe import Recipe
-from qsc.models.text.scoring import score
+from qsc.models.text.scoring import exact_answers, set_exam
 from qsc.models.text.settings import DEFAULT_VECTORS
 from qsc.models.text.sources import DataLike, training_splits
 from qsc.models.text.trained import TrainedModel
@@ -83,10 +86,13 @@ def fit_model(
     fits = _Fits(recipe, pretrained, path, exact_epochs=exact_epochs)
 
     model = fits.run("Training", part, held_out or None)
-    facts = dict(model.training)
+    facts, checked = dict(model.training), {}
     if held_out:
         _log.info("Scoring the validation split")
-        facts["validation"] = score(model, held_out)
+        exam, inputs = set_exam(model, held_out)
+        answers = exact_answers(inputs, exam.labels)
+        facts["validation"] = exam.scores(answers)
+        checked = {"confidences": answers.confidences, "right": answers.predictions == exam.labels}
     if refitted := bool(held_out and recipe.refit and not own_split):
         model = fits.run("Refitting", whole, None, like=facts)
     facts |= {
@@ -99,7 +105,7 @@ def fit_model(
         "seconds": time.monotonic() - started,
         "version": VERSION,
     }
-    model = replace(model, training=facts)
+    model = replace(model, training=facts, held_out=checked)
     if path:
         model.save(path)
         fits.remove_checkpoints()
@@ -122,6 +128,14 @@ def resolve(
     return recipe, DEFAULT_VECTORS[task] if vectors is None else vectors
 
 
+def _watch(network: QSDANetwork, corpus: Corpus, params: Params) -> dict[str, Any]:
+    """QSDA's entropy and routing on one batch, for the history."""
+    (words, positions), params = corpus.batch(0).rows, {k: np.array(v) for k, v in params.items()}
+    own = {name: each for name, each in params.items() if name not in EMBEDDING_PARAMETERS}
+    arrays = embed(params, corpus.features, words), words != PADDING, positions
+    return uncertainty.summary(network, uncertainty.sentence_means(network, own, *arrays))
+
+
 class _Fits:
     """One fit with the validation split held out, and perhaps one more on all the data."""
 
@@ -137,6 +151,7 @@ class _Fits:
     ) -> TrainedModel:
         """`like` is an earlier fit, whose steps this one repeats."""
         from qsc.training.loop import Problem, Schedule, fit, jax  # isort: skip
+        from qsc.models.qsda.objective import CalibratedObjective
         from qsc.models.text.objective import TextObjective
 
         recipe = self.recipe
@@ -147,13 +162,17 @@ class _Fits:
         steps = like["steps"] if like else max(self.least_steps, passes)
         stop = like and like["kept_step"]
         schedule = Schedule(steps, recipe.learning_rate, recipe.patience, stop)
-        objective = TextObjective(recipe.structure(), network)
+        calibrated = recipe.arch == "qsda" and recipe.calibrated
+        objective = (CalibratedObjective if calibrated else TextObjective)(
+            recipe.structure(), network
+        )
         shaking = {"dropout": recipe.dropout, "noise": recipe.noise, "seed": recipe.seed}
         batch = with_noise(corpus.batch, width=network.width, **shaking)
         batch = with_distinct_words(batch) if self.vectors else batch
         if jax.default_backend() == "cpu" and not self.vectors:  # each part would project them anew
             batch = in_parts(batch, width=network.width)
-        problem = Problem(objective, initial, batch, corpus.validation, corpus.features)
+        watch = partial(_watch, network, corpus) if isinstance(network, QSDANetwork) else None
+        problem = Problem(objective, initial, batch, corpus.validation, corpus.features, watch)
         checkpoint = None
         if self.out:
             # Named by all that it depends on, so another fit neither uses it nor overwrites it.
@@ -176,7 +195,7 @@ class _Fits:
         fix = "Use fewer qubits or layers, a smaller batch or window, or the centroid."
         check_memory(f"A model of {recipe.qubits} qubits for {words:,} words", tables, fix=fix)
         inputs = words if self.vectors is None else self.vectors.dimension
-        network = design(recipe, inputs=inputs, classes=classes)
+        network = design(recipe.structure(), inputs=inputs, classes=classes)
         step = recipe.batch_size * network.working_bytes(corpus.width, corpus.outputs, classes)
         check_memory("A training step", tables + step, fix=fix)
         rng = np.random.default_rng(recipe.seed)
@@ -200,7 +219,7 @@ class _Fits:
             if columns.size:
                 parts += [np.full(len(matrix), columns[:, 0].max()), matrix @ np.float32(weights)]
             unseen = self.vectors.with_matrix(np.column_stack(parts).astype(np.float32))
-        quantum = sum(params[name].size for name in QUANTUM_PARAMETERS if name in params)
+        quantum = sum(value.size for name, value in params.items() if "angles" in name)
         counts = {
             "quantum": quantum,
             "classical": sum(value.size for value in params.values()) - quantum,

@@ -88,20 +88,25 @@ class Inputs:
         return replace(self, rows=Rows(words[:, used], positions[:, used]))
 
     def sentence(self) -> Sentence:
-        return self.model.quantum_network.sentence(*self._arrays())
+        return self.model.quantum_network.sentence(*self.arrays())
 
     def probabilities(self) -> Iterator[Array]:
         """(outputs, K), some rows at a time."""
+        model = self.model
+        for arrays in self.chunks():
+            logits = model.network.logits(model.params, *arrays, self.last)
+            yield boltzmann_weights(-logits.reshape(-1, logits.shape[-1]), 1)
+
+    def chunks(self) -> Iterator[tuple[Array, Array, Array]]:
         model, (count, width) = self.model, self.rows.words.shape
         each = model.network.working_bytes(width, self.last or 1, len(model.classes))
         check_memory(f"A text of {width:,} words", each, fix="Use a shorter one.")
         step = max(1, _CHUNK_BYTES // each)
         for start in range(0, count, step):
-            arrays = self.take(slice(start, start + step))._arrays()
-            logits = model.network.logits(model.params, *arrays, self.last)
-            yield boltzmann_weights(-logits.reshape(-1, logits.shape[-1]), 1)
+            yield self.take(slice(start, start + step)).arrays()
 
-    def _arrays(self) -> tuple[Array, Array, Array]:
+    def arrays(self) -> tuple[Array, Array, Array]:
+        """The embeddings, the marks of real words, and the positions."""
         words, positions = self.rows
         return self.table[words, : self.model.network.width], words != PADDING, positions
 

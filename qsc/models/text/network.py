@@ -6,13 +6,17 @@ import numpy as np
 
 from qsc.maths.arrays import Array
 from qsc.models.qsc.network import QSCNetwork
+from qsc.models.qsda.network import QSDANetwork
 from qsc.models.text.recipe import Recipe
 from qsc.models.transformer import Transformer
 from qsc.training.progress import Params
 
 
 class Network(Protocol):
-    """It runs on NumPy or JAX. Its "candidates" and "bias" have a row for each class."""
+    """It runs on NumPy or JAX. Its "candidates" and "bias" have a row for each class.
+
+    Parameters with "angles" in their names set gates. The host applies all the others.
+    """
 
     @property
     def width(self) -> int:
@@ -30,18 +34,22 @@ class Network(Protocol):
 
 
 def build(recipe: Recipe, width: int) -> Network:
-    return QSCNetwork(recipe) if recipe.arch == "qsc" else Transformer(recipe, width)
+    return Transformer(recipe, width) if recipe.arch == "transformer" else _quantum(recipe)
+
+
+def _quantum(recipe: Recipe) -> Network:
+    return QSDANetwork(recipe) if recipe.like == "qsda" else QSCNetwork(recipe)
 
 
 def design(recipe: Recipe, *, inputs: int, classes: int) -> Network:
-    """The QSC, or the transformer nearest to it in size. The embedding has `inputs` rows."""
+    """A quantum model, or the transformer nearest it in size, on `inputs` embedding rows."""
 
     def size(network: Network) -> int:
         params = network.initial(np.random.default_rng(0), classes)
         return inputs * network.width + sum(map(np.size, params.values()))
 
-    quantum = QSCNetwork(recipe)
-    if recipe.arch == "qsc":
+    quantum = _quantum(recipe)
+    if recipe.arch != "transformer":
         return quantum
     wanted, best = size(quantum), Transformer(recipe, max(2, recipe.heads))
     while abs(size(wider := Transformer(recipe, best.width + recipe.heads)) - wanted) < abs(

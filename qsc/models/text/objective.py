@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import optax
 
@@ -30,10 +31,19 @@ class TextObjective:
         last = batch.labels.shape[1] if batch.labels.ndim == 2 else None
         distinct, places = batch.distinct or (words, ...)
         embedded = embed(params, constants, distinct, batch.noise, places)
-        run = on_real_pairs(partial(self.network.logits, last=last))
-        logits = run(params, embedded, words != PADDING, positions)
+        own = {name: each for name, each in params.items() if name not in EMBEDDING_PARAMETERS}
+        outputs = on_real_pairs(self.outputs(last))(own, embedded, words != PADDING, positions)
+        logits, penalty = self.penalised(outputs, batch)
         losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
-        return (batch.weights * losses).reshape(len(words), -1).mean(axis=1)
+        return (batch.weights * losses).reshape(len(words), -1).mean(axis=1) + penalty
+
+    def outputs(self, last: int | None) -> Any:
+        """The function of the parameters and the embedded words, whose result `penalised` takes."""
+        return partial(self.network.logits, last=last)
+
+    def penalised(self, outputs: Any, batch: Batch) -> tuple[Array, Array]:
+        """The logits, and what the batch adds to its cross-entropy."""
+        return outputs, 0
 
     def rate(self, name: str) -> float:
         if name == "projection":

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from qsc.backends import Execution
 from qsc.engines import Engine
 from qsc.maths.arrays import Array
-from qsc.maths.checks import InputError
 from qsc.models.qsc.forward import forward
-from qsc.models.qsc.inference import MODEL_TYPES, check_size, working_bytes
+from qsc.models.qsc.inference import MODEL_TYPES, check_round, check_size, working_bytes
 from qsc.models.qsc.model import QSC
 from qsc.models.qsc.sentence import Sentence
 from qsc.models.text.inputs import Inputs
-
-MAX_CIRCUITS_A_ROUND = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +25,7 @@ class Sentences:
         queries = words if recipe.update == "all" and recipe.layers > 1 else 1
         outputs = classes * (recipe.heads * words if recipe.aggregate == "mixed" else 1)
         circuits = count * max(recipe.heads * queries * words, outputs)
-        if execution.backend and circuits > MAX_CIRCUITS_A_ROUND:
-            raise InputError(
-                f"{count:,} examples would take up to {circuits:,} circuits in one round, and the "
-                f"most is {MAX_CIRCUITS_A_ROUND:,}. Take fewer, with --limit."
-            )
+        check_round(count, circuits, execution)
         check_size(model, execution, words=words, candidates=classes, sentences=count)
         return cls(model, inputs.sentence(), trained.quantum_network.candidates(trained.params))
 

@@ -4,15 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from qsc.backends import Execution
 from qsc.data.datasets import Dataset, label_key, locate_targets
 from qsc.data.vectors import fold
-from qsc.engines.intervals import ShotNoise
 from qsc.engines.measuring import Measurement
 from qsc.maths.checks import InputError
-from qsc.models.qsc.forward import Trace
 from qsc.models.qsc.inference import (
     PredictTask,
     Question,
@@ -22,11 +18,13 @@ from qsc.models.qsc.inference import (
 )
 from qsc.models.qsc.prediction import Prediction
 from qsc.models.qsc.sentence import Sentence
+from qsc.models.qsda.inference import QSDAPredictTask, QSDASentences
 from qsc.models.text.inputs import Inputs, prompt_words
 from qsc.models.text.reading import SPECIAL_WORDS
 from qsc.models.text.trained import ModelLike, TrainedModel
 from qsc.runs.execute import Confirm, execute
-from qsc.runs.task import Venue
+from qsc.runs.task import Outcome, Venue, noiseless
+from qsc.training.calibration import threshold_for
 
 
 def predict_trained(
@@ -34,6 +32,7 @@ def predict_trained(
     text: str,
     target: str | None,
     candidates: Sequence[str] | str | None,
+    error_rate: float | None,
     execution: Execution,
     measurement: Measurement,
     confirm: Confirm | None,
@@ -41,7 +40,9 @@ def predict_trained(
     """`qsc.predict`'s part for trained models."""
     model = TrainedModel.open(source)
     inputs, notes = _read(model, text, target)
-    if candidates is None and model.task == "lm":
+    if candidates is not None and error_rate is not None:
+        raise InputError("An error rate holds among all the classes. Leave out the candidates.")
+    if candidates is None and model.task == "lm" and model.recipe.arch == "qsc":
         check_vocabulary(len(model.classes), execution)
     chosen = list(range(len(model.classes))) if candidates is None else _find(model, candidates)
     names = [model.classes[index] for index in chosen]
@@ -50,7 +51,17 @@ def predict_trained(
     inputs = replace(inputs, model=model)
     *context, query = [inputs.words[word] for word in inputs.rows.words[0]]
     settings = model.settings | {"text": text, "target": query}
-    if model.recipe.arch != "qsc" and not execution.backend:
+    if error_rate is not None:
+        settings |= {
+            "error_rate": error_rate,
+            "threshold": threshold_for(error_rate, model.held_out),
+        }
+    if model.recipe.arch == "qsda":
+        about = [*context, query], names, settings, notes, inputs.unknown
+        return execute(
+            QSDAPredictTask(QSDASentences.of(inputs, execution), *about), execution, confirm
+        )
+    if model.recipe.arch == "transformer" and not execution.backend:
         return _classical_prediction(inputs, settings, notes)
 
     quantum = model.circuit_model
@@ -93,21 +104,7 @@ def _find(model: TrainedModel, candidates: Sequence[str] | str) -> list[int]:
 
 
 def _classical_prediction(inputs: Inputs, settings: dict[str, Any], notes: list[str]) -> Prediction:
-    probabilities = next(inputs.probabilities())[0]
-    by_name = dict(zip(inputs.model.classes, probabilities.tolist(), strict=True))
-    return Prediction(
-        probabilities=by_name,
-        intervals={name: [p, p] for name, p in by_name.items()},
-        resolved=ShotNoise(np.zeros((1, len(by_name)))).resolves(probabilities),
-        exact=None,
-        raw=None,
-        attention={},
-        attention_intervals={},
-        settings=settings | {"backend": "exact"},
-        steps=[],
-        rounds=[],
-        trace=Trace(probabilities, probabilities, []),
-        venue=Venue("exact"),
-        unknown_words=inputs.unknown,
-        notes=notes,
-    )
+    values = {"probabilities": next(inputs.probabilities())[0]}
+    outcome = Outcome(values, noiseless(values), Venue("exact"), [])
+    about = {"unknown_words": inputs.unknown, "notes": notes}
+    return Prediction.of(outcome, inputs.model.classes, settings, **about)

@@ -7,10 +7,19 @@ from typing import Any, get_args
 
 import numpy as np
 
+from qsc.maths.ansatz import Ansatz
 from qsc.maths.checks import InputError, check_choice, check_integer, check_number
-from qsc.models.text.settings import TASKS, Settings, setting_kind
+from qsc.models.text.settings import (
+    QSC_PANEL,
+    QSDA_DEFAULTS,
+    QSDA_PANEL,
+    TASKS,
+    Settings,
+    setting_kind,
+)
 
 _FIELDS = {each.name: each.metadata for each in fields(Settings)}
+_MOST_QSDA_QUBITS = 8
 _NOT_COMPILED = (
     "epochs",
     "learning_rate",
@@ -37,12 +46,18 @@ class Recipe:
         for name in given.keys() - _FIELDS.keys():
             near = "".join(f" Is it {n}?" for n in difflib.get_close_matches(name, _FIELDS, 1))
             raise InputError(f"There is no setting {name!r}.{near}")
-        values = {
-            name: about["defaults"][task]
-            if given.get(name) is None
-            else _checked(name, given[name])
-            for name, about in _FIELDS.items()
-        }
+        own = {name: _checked(name, value) for name, value in given.items() if value is not None}
+        arch = own.get("arch", "qsc")
+        own["like"] = like = own.get("like", "qsc") if arch == "transformer" else arch
+        defaults = {name: about["defaults"][task] for name, about in _FIELDS.items()}
+        if like == "qsda":
+            defaults |= {name: each[TASKS.index(task)] for name, each in QSDA_DEFAULTS.items()}
+        values, foreign = defaults | own, QSC_PANEL if like == "qsda" else QSDA_PANEL
+        for name in own:
+            if _FIELDS[name]["panel"] == foreign and own[name] != defaults[name]:
+                raise InputError(f"{name} is no setting of the architecture {like}. See --arch.")
+        if like == "qsda":
+            check_integer("QSDA's qubits", values["qubits"], 1, _MOST_QSDA_QUBITS)
         if task == "lm" and not values["causal"]:
             raise InputError("A language model must be causal, or it would see its answer.")
         if task == "classify" and values["window"] == 1:
@@ -62,6 +77,11 @@ class Recipe:
     @property
     def pretrained(self) -> bool:
         return self.embedding in ("projection", "pca")
+
+    def ansatz(self, qubits: int) -> Ansatz:
+        graph = () if self.graph == "none" else self.graph
+        options = {name: getattr(self, name) for name in ("depth", "rotations", "entangler")}
+        return Ansatz(qubits, graph=graph, **options)
 
     def structure(self) -> "Recipe":
         """Without what a compiled step does not depend on, so that seeds can share one."""

@@ -9,11 +9,14 @@ import numpy as np
 
 from qsc.data.datasets import Dataset, class_indexes
 from qsc.maths.arrays import Array
+from qsc.models.qsda.network import QSDANetwork
+from qsc.models.qsda.uncertainty import sentence_means, summary
 from qsc.models.text.inputs import Inputs
 from qsc.models.text.linear import baseline_probabilities
 from qsc.models.text.reading import END, UNKNOWN, read_stream
 from qsc.models.text.trained import TrainedModel
 from qsc.training.baselines import KneserNey
+from qsc.training.calibration import abstention, reliability
 from qsc.training.metrics import Answers, class_scores, language_scores, paired_p_value
 
 _log = logging.getLogger(__name__)
@@ -21,15 +24,23 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Exam:
-    """The `labels` index the classes. `baselines` hold their answers, by name."""
+    """The `labels` index the classes. `baselines` hold their answers, by name.
+
+    Below the `threshold` of confidence, the model abstains.
+    """
 
     task: str
     labels: Array
     baselines: Mapping[str, Answers]
     notes: Sequence[str]
+    threshold: float | None = None
 
     def scores(self, answers: Answers) -> dict[str, Any]:
         result = self.scores_alone(answers) | {"examples": len(self.labels)}
+        judged = answers.confidences, answers.predictions == self.labels
+        result["reliability"] = reliability(*judged)
+        if self.threshold is not None:
+            result["abstention"] = abstention(*judged, self.threshold)
         if self.task != "lm":
             rights = (
                 each.predictions == self.labels for each in (answers, self.baselines["linear"])
@@ -44,8 +55,16 @@ class Exam:
 
 
 def score(model: TrainedModel, data: Dataset) -> dict[str, Any]:
-    exam, inputs = set_exam(model, data)
-    return exam.scores(exact_answers(inputs, exam.labels))
+    return exact_scores(*set_exam(model, data))
+
+
+def exact_scores(exam: Exam, inputs: Inputs) -> dict[str, Any]:
+    model, answers = inputs.model, exact_answers(inputs, exam.labels)
+    scores = exam.scores(answers)
+    if isinstance(network := model.network, QSDANetwork) and model.task != "lm":
+        means = np.vstack([sentence_means(network, model.params, *a) for a in inputs.chunks()])
+        scores["uncertainty"] = summary(network, means, answers.predictions != exam.labels)
+    return scores
 
 
 def set_exam(

@@ -14,7 +14,16 @@ DEFAULT_VECTORS = {
 }
 TASKS = ("wsd", "classify", "lm")
 
+QSDA_DEFAULTS: dict[str, tuple[Any, ...]] = {
+    "qubits": (2, 2, 2),
+    "layers": (1, 1, 1),
+    "heads": (2, 2, 2),
+    "depth": (2, 2, 2),
+}
+"""Where QSDA's defaults differ from the QSC's, for each of the `TASKS`."""
+
 _MODEL, _FIT = "The model", "Training"
+QSC_PANEL, QSDA_PANEL = "The QSC alone", "QSDA alone"
 
 
 def _setting(
@@ -30,8 +39,11 @@ def _setting(
 class Settings:
     """None stands for the task's default. docs/training.md lists them."""
 
-    arch: Literal["qsc", "transformer"] | None = _setting(
-        _MODEL, "The QSC, or a classical transformer of equal size.", "qsc"
+    arch: Literal["qsc", "qsda", "transformer"] | None = _setting(
+        _MODEL, "The QSC, QSDA, or a classical transformer of equal size.", "qsc"
+    )
+    like: Literal["qsc", "qsda"] | None = _setting(
+        _MODEL, "The model whose size and defaults a transformer takes.", "qsc"
     )
     embedding: Literal["projection", "pca", "amplitudes", "angles"] | None = _setting(
         _MODEL,
@@ -53,27 +65,27 @@ class Settings:
         _MODEL, "The pairs that it entangles.", "linear"
     )
     aggregate: Literal["mixed", "eigenvector", "centroid"] | None = _setting(
-        _MODEL, "How the attended words are combined.", "centroid"
+        QSC_PANEL, "How the attended words are combined.", "centroid"
     )
     position: Literal["states", "scores", "none"] | None = _setting(
-        _MODEL, "What position phases act on.", "scores"
+        QSC_PANEL, "What position phases act on.", "scores"
     )
-    potential: bool | None = _setting(_MODEL, "Learn a classical weight by distance.", True)
+    potential: bool | None = _setting(QSC_PANEL, "Learn a classical weight by distance.", True)
     score_part: Literal["real", "imag", "both"] | None = _setting(
-        _MODEL, "The part of the overlap that attention scores.", "real"
+        QSC_PANEL, "The part of the overlap that attention scores.", "real"
     )
     update: Literal["query", "all"] | None = _setting(
-        _MODEL, "The words that a layer changes.", "query", "query", "all"
+        QSC_PANEL, "The words that a layer changes.", "query", "query", "all"
     )
-    causal: bool | None = _setting(_MODEL, "A word sees no later word.", False, False, True)
+    causal: bool | None = _setting(QSC_PANEL, "A word sees no later word.", False, False, True)
     gamma: float | None = _setting(
-        _MODEL, "The NLSE's coupling γ, which is not learned.", 1.0, within=(-1e6, 1e6)
+        QSC_PANEL, "The NLSE's coupling γ, which is not learned.", 1.0, within=(-1e6, 1e6)
     )
     hamiltonian: Literal["none", "diagonal", "pauli"] | None = _setting(
-        _MODEL, "The form of the learned H₀.", "diagonal"
+        QSC_PANEL, "The form of the learned H₀.", "diagonal"
     )
     readout: Literal["born", "boltzmann", "hb"] | None = _setting(
-        _MODEL,
+        QSC_PANEL,
         "The POVM, a softmax of overlaps, or a learned HB-POVM.",
         "born",
         "born",
@@ -95,6 +107,23 @@ class Settings:
         20_000,
         within=(4, 1e6),
     )
+
+    width: int | None = _setting(QSDA_PANEL, "The numbers in an embedding.", 32, within=(2, 4096))
+    memories: int | None = _setting(
+        QSDA_PANEL, "Memory states a head; 0 removes the attention.", 4, within=(0, 256)
+    )
+    pairs: int | None = _setting(
+        QSDA_PANEL, "Premises with their conclusions; 0 removes the reasoning.", 4, within=(0, 256)
+    )
+    mixing: bool | None = _setting(QSDA_PANEL, "Mixed states, and not pure ones.", True)
+    decoherence: bool | None = _setting(QSDA_PANEL, "Context lowers each word's mixing.", True)
+    propagation: bool | None = _setting(
+        QSDA_PANEL, "Certainty flows between words, in quadratic time.", True
+    )
+    routing: bool | None = _setting(
+        QSDA_PANEL, "Route among spaces of --qubits, and of one and two more.", True
+    )
+    calibrated: bool | None = _setting(QSDA_PANEL, "The uncertainty-calibrated loss.", True)
 
     epochs: float | None = _setting(
         _FIT,

@@ -162,7 +162,7 @@ class _Source:
         if not scores:
             raise InputError(f"No text of {train.source} was held out for the {self.split} split.")
         about = {"data": train.source, "seed": recipe.seed, "seconds": model.training["seconds"]}
-        return about | scores | {"parameters": model.training["parameters"]}
+        return about | scores | {key: model.training[key] for key in ("parameters", "history")}
 
 
 def _parsed(grid: Grid) -> dict[str, Sequence[Any]]:

@@ -61,8 +61,10 @@ class TrainedModel(SavedModel):
 
     @property
     def quantum_network(self) -> QSCNetwork:
-        if not isinstance(self.network, QSCNetwork):
+        if self.recipe.arch == "transformer":
             raise InputError("A classical transformer has no circuits. Use the exact backend.")
+        if not isinstance(self.network, QSCNetwork):
+            raise InputError("This model is no QSC. Its predictions hold its circuits.")
         return self.network
 
     @property
@@ -116,7 +118,8 @@ class TrainedModel(SavedModel):
 
     def sections(self) -> list[Table | str]:
         facts, recipe = self.training, self.recipe
-        name = f"A QSC on {recipe.qubits} qubits" if recipe.arch == "qsc" else "A transformer"
+        names = {"qsc": f"A QSC on {recipe.qubits} qubits", "qsda": "QSDA"}
+        name = names.get(recipe.arch, "A transformer")
         classes = (
             f"{len(self.classes):,} words" if self.task == "lm" else ", ".join(self.classes[:10])
         )

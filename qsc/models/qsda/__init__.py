@@ -1,0 +1,1 @@
+"""Quantum Semantic Decoherence Attention (Shukla). Section numbers refer to that paper."""
