@@ -14,6 +14,7 @@ from qsc.cli.finetune import finetune
 from qsc.cli.order import order
 from qsc.cli.pilot import PilotCommand, pilot
 from qsc.cli.predict import predict
+from qsc.cli.recall import recall
 from qsc.cli.sample import sample
 from qsc.cli.sweep import sweep
 from qsc.cli.train import train
@@ -29,6 +30,7 @@ app.command()(sample)
 app.command()(finetune)
 app.command()(sweep)
 app.command()(order)
+app.command()(recall)
 app.command()(draw)
 app.add_typer(runs.app, name="runs")
 

@@ -14,6 +14,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from qsc.data.columns import Columns
+from qsc.data.four_tasks import four_tasks
 from qsc.data.model_files import fingerprint
 from qsc.data.tables import TABLE_SUFFIXES, read_lines, read_table, read_text
 from qsc.data.targets import holds_word, locate_in_rows, locate_targets
@@ -34,7 +35,7 @@ __all__ = [
 TaskName = Literal["wsd", "classify", "lm"]
 Split = Literal["train", "validation", "test"]
 
-_SHIPPED = "bank-river"
+_SHIPPED, _GENERATED = "bank-river", "four-tasks"
 _SPLIT_WORDS = {
     "train": "train|training",
     "validation": "valid|validation|val|dev",
@@ -106,7 +107,7 @@ def load_dataset(
     target: str | None = None,
     usual: Sequence[str] = (),
 ) -> Dataset:
-    """Read a file, one split of a folder, or "bank-river". A file is read whole, for any split.
+    """Read a file, a folder's split, "bank-river" or "four-tasks". A file is read whole.
 
     `usual` are the target words to look for in rows that name none.
 
@@ -119,6 +120,9 @@ def load_dataset(
     with _reading(source):
         if _is_shipped(source):
             return _read_shipped(task, split, target)
+        if _is_shipped(source, _GENERATED):
+            note = f"{_GENERATED} is synthetic: a generator made its words and labels."
+            return Dataset(*four_tasks(split), source=_GENERATED, notes=[note])
         path = Path(source).expanduser()
         file = _split_file(path, split) if path.is_dir() else path
     if file.name.endswith(".data.txt") and (file.parent / "classes_map.txt").exists():
@@ -142,7 +146,9 @@ def has_split(source: str | PathLike[str], split: Split) -> bool:
         if _is_shipped(source):
             return split != "validation"
         path = Path(source).expanduser()
-        return path.is_dir() and bool(_split_files(path, split))
+        return _is_shipped(source, _GENERATED) or (
+            path.is_dir() and bool(_split_files(path, split))
+        )
 
 
 def label_key(label: str) -> str:
@@ -180,8 +186,8 @@ def _reading(source: str | PathLike[str]) -> Iterator[None]:
         raise InputError(f"Cannot read {source}: {cause[:1].lower()}{cause[1:]}.") from None
 
 
-def _is_shipped(source: str | PathLike[str]) -> bool:
-    return str(source) == _SHIPPED and not Path(source).exists()
+def _is_shipped(source: str | PathLike[str], name: str = _SHIPPED) -> bool:
+    return str(source) == name and not Path(source).exists()
 
 
 def _read_shipped(task: TaskName, split: Split, target: str | None) -> Dataset:

@@ -36,8 +36,13 @@ class Sheet:
         """`roles` give a pattern for the names of each. The header is the row that has most."""
         header, rows, notes = table.header, table.rows, list(table.notes)
         if header is None:
+            known = re.compile("|".join(f"({pattern})" for pattern in roles.values()))
             scores = [
-                sum(any(re.fullmatch(p, plain_name(c)) for p in roles.values()) for c in row.cells)
+                sum(
+                    bool(known.fullmatch(plain_name(c)))
+                    for c in row.cells
+                    if np.isnan(number_in(c))
+                )
                 for row in rows[:_OPENING_ROWS]
             ]
             place = int(np.argmax(scores))

@@ -1,0 +1,152 @@
+"""Reading a recall study: a row for each item, or a row for each trial."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from qsc.data.sheets import Sheet, TableLike, open_sheet, source_name
+from qsc.data.synthetic_recall import SYNTHETIC, synthetic_study
+from qsc.data.trials import MAX_ITEMS, MISSING, NO_VALENCE, Trials, in_order
+from qsc.maths.arrays import Array
+from qsc.maths.checks import InputError, check_memory
+
+_NUMBERED = "( (id|no|nr|num|number|index))?"
+_OUTCOME, _VALENCE = "outcome|recall(ed)?|response|result|correct|score", "valence|emotion"
+_ITEM = "item|word|position|pos|serial ?pos(ition)?|sp"
+_ROLES = {
+    "subject": f"(subject|subj|participant|child|person)s?{_NUMBERED}|subjectid|participantid|pid",
+    "trial": f"(trial|list){_NUMBERED}",
+    "position": "position|pos|serial ?pos(ition)?|(item|study|input) (position|number|no)",
+    "outcome": _OUTCOME,
+    "valence": _VALENCE,
+    "session": f"(session|block){_NUMBERED}",
+    "outcomes": rf"(({_OUTCOME}|{_ITEM}|p|o) ?)?\d+( ({_OUTCOME}))?",
+    "valences": rf"({_VALENCE}|val|v) ?\d+|(({_ITEM}|p) ?)?\d+ ({_VALENCE})",
+}
+
+
+def read_trials(source: TableLike | Trials) -> Trials:
+    """A table, or "synthetic". Trials pass through."""
+    if isinstance(source, Trials):
+        return source
+    if isinstance(source, str) and source == SYNTHETIC and not Path(source).exists():
+        return synthetic_study()
+    with open_sheet(source, _ROLES) as sheet:
+        is_wide = sheet.find("position") is None and len(sheet.matching("outcomes")) > 1
+        trials = _by_trial(sheet) if is_wide else _by_item(sheet)
+        if len(trials.outcome_names) < 2:
+            raise InputError(f"it needs two outcomes or more; it has {list(trials.outcome_names)}")
+        if (partial := trials.incomplete).any():
+            sheet.notes.append(
+                f"{partial.sum():,} trials are short or have a gap, first the one at row "
+                f"{trials.rows[partial].min()}. What is missing is summed out, and not scored."
+            )
+        return replace(trials, source=source_name(source), notes=sheet.notes)
+
+
+def _by_item(sheet: Sheet) -> Trials:
+    numbers = sheet.numbers(sheet.need("position"))
+    sheet.refuse(numbers != np.round(numbers), "has a position that is no whole number")
+    positions, items = np.unique(numbers, return_inverse=True)
+    if (np.diff(positions) > 1).any():
+        gap = positions[np.argmax(np.diff(positions) > 1) :][:2]
+        sheet.notes.append(
+            "No position lies between {:g} and {:g}; they count as neighbours.".format(*gap)
+        )
+    keys, firsts = _trials(sheet, required=True)
+    if len(positions) > MAX_ITEMS:
+        raise InputError(f"it has {len(positions):,} positions, and the most is {MAX_ITEMS:,}")
+    size = len(firsts) * len(positions)
+    check_memory(f"{len(firsts):,} trials", 64 * size, fix="Check the trials' numbers")
+    cells, owners = keys * len(positions) + items, np.full(size, len(keys))
+    np.minimum.at(owners, cells, np.arange(len(keys)))
+    if (repeats := owners[cells] != np.arange(len(keys))).any():
+        first = sheet.rows[owners[cells[repeats.argmax()]]]
+        sheet.refuse(repeats, f"repeats the subject, trial and position of row {first}")
+
+    def arranged(column: int) -> tuple[Array, list[str]]:
+        codes, names = in_order(*sheet.codes(column, optional=True))
+        return np.append(codes, MISSING)[owners].reshape(len(firsts), -1), names
+
+    valence = sheet.find("valence")
+    outcomes, valences = (
+        arranged(sheet.need("outcome")),
+        None if valence is None else arranged(valence),
+    )
+    return _assembled(sheet, firsts, outcomes, valences)
+
+
+def _by_trial(sheet: Sheet) -> Trials:
+    _, firsts = _trials(sheet, required=False)
+    firsts = (
+        np.lexsort([np.arange(len(sheet.rows)), _subjects(sheet)]) if firsts is None else firsts
+    )
+    if len(firsts) < len(sheet.rows):
+        sheet.refuse(~np.isin(np.arange(len(sheet.rows)), firsts), "repeats a subject's trial")
+
+    def arranged(columns: Sequence[int]) -> tuple[Array, list[str]]:
+        cells = list(chain.from_iterable(sheet.columns[column] for column in columns))
+        codes, names = in_order(*replace(sheet, columns=[cells]).codes(0, optional=True))
+        return codes.reshape(len(columns), -1).T[firsts], names
+
+    outcomes, valences = _numbered(sheet, "outcomes"), _numbered(sheet, "valences")
+    if not valences and (whole := sheet.find("valence")) is not None:
+        valences = dict.fromkeys(outcomes, whole)
+    if valences and valences.keys() != outcomes.keys():
+        raise InputError(
+            f"it has outcomes for the items {[*outcomes]}, and valences for {[*valences]}"
+        )
+    kinds = arranged(list(valences.values())) if valences else None
+    return _assembled(sheet, firsts, arranged(list(outcomes.values())), kinds)
+
+
+def _numbered(sheet: Sheet, role: str) -> dict[int, int]:
+    """Each item's column. Beside columns named for outcomes, those named for items hold words."""
+    columns = sheet.matching(role)
+    columns = [at for at in columns if re.search(_OUTCOME, sheet.names[at])] or columns
+    found = {int(re.findall(r"\d+", sheet.names[at])[0]): at for at in columns}
+    if len(found) < len(columns):
+        raise InputError(f"two columns could hold the {role} of one item. Rename one")
+    return dict(sorted(found.items()))
+
+
+def _trials(sheet: Sheet, *, required: bool) -> tuple[Array, Array]:
+    """Each row's trial, and each trial's first row, sorted so that row order is moot."""
+    columns = [*sheet.matching("session"), *sheet.matching("trial")]
+    if not columns and not required:
+        return None, None
+    keys = _subjects(sheet)
+    for column in columns:
+        codes, names = _identities(sheet, column)
+        keys = np.unique(keys * len(names) + codes, return_inverse=True)[1]
+    _, firsts, keys = np.unique(keys, return_index=True, return_inverse=True)
+    return keys, firsts
+
+
+def _subjects(sheet: Sheet) -> Array:
+    column = sheet.find("subject")
+    return np.zeros(len(sheet.rows), int) if column is None else _identities(sheet, column)[0]
+
+
+def _identities(sheet: Sheet, column: int) -> tuple[Array, list[str]]:
+    codes, names = in_order(*sheet.codes(column))
+    sheet.refuse(codes == MISSING, f"has no {sheet.names[column]}. Fill it in, or delete the row")
+    return codes, names
+
+
+def _assembled(
+    sheet: Sheet,
+    firsts: Array,
+    outcomes: tuple[Array, list[str]],
+    valences: tuple[Array, list[str]] | None,
+) -> Trials:
+    subjects = _subjects(sheet)[firsts]
+    if sheet.find("subject") is None:
+        subjects = np.arange(len(firsts))
+        sheet.notes.append("No column names the subject, so each trial counts as another subject.")
+    kinds, names = valences if valences and valences[1] else (0 * outcomes[0], NO_VALENCE)
+    return Trials(outcomes[0], kinds, subjects, np.array(sheet.rows)[firsts], outcomes[1], names)

@@ -1,0 +1,158 @@
+"""Trials of a recall study, as arrays with a row for each trial and a column for each item."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qsc.data.sheets import number_in, value_name
+from qsc.maths.arrays import Array
+from qsc.maths.checks import InputError
+
+MISSING = -1
+MAX_STATES = 256
+MAX_ITEMS = 1000
+NO_VALENCE = ("any",)
+_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "missing", "."}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trials:
+    """`outcomes` and `valences` (trials, items) index their names, with −1 where one is missing.
+
+    `subjects` number the subjects, and `rows` say where each trial starts in its `source`.
+    """
+
+    outcomes: Array
+    valences: Array
+    subjects: Array
+    rows: Array
+    outcome_names: Sequence[str]
+    valence_names: Sequence[str] = NO_VALENCE
+    source: str = "the trials"
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        valences, outcomes = len(self.valence_names), len(self.outcome_names)
+        if valences * outcomes > MAX_STATES or self.outcomes.shape[1] > MAX_ITEMS:
+            raise InputError(
+                f"There are {outcomes:,} outcomes, {valences:,} valences and "
+                f"{self.outcomes.shape[1]:,} positions; the most is {MAX_STATES} pairs of the "
+                f"first two, and {MAX_ITEMS:,} positions. Group ratings into a few categories."
+            )
+
+    @classmethod
+    def of(
+        cls,
+        outcomes: ArrayLike,
+        valences: ArrayLike | None = None,
+        subjects: ArrayLike | None = None,
+    ) -> "Trials":
+        """From numbers or words (trials, items). None and NaN are missing."""
+        codes, names = _coded("outcomes", outcomes)
+        if codes.ndim != 2 or not names:
+            raise InputError(f"outcomes must have shape (trials, items); got {codes.shape}.")
+        kinds, kind_names = (
+            (0 * codes, NO_VALENCE) if valences is None else _coded("valences", valences)
+        )
+        count = np.arange(len(codes))
+        people = count if subjects is None else _coded("subjects", subjects)[0]
+        if kinds.shape != codes.shape or people.shape != count.shape or (people < 0).any():
+            raise InputError("Give a valence for each outcome, and a subject for each trial.")
+        return cls(codes, kinds, people, count + 1, names, kind_names or NO_VALENCE)
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    def __repr__(self) -> str:
+        return f"<{self.describe()}>"
+
+    @property
+    def has_valence(self) -> bool:
+        return len(self.valence_names) > 1
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of items, valences and outcomes."""
+        return self.outcomes.shape[1], len(self.valence_names), len(self.outcome_names)
+
+    @property
+    def incomplete(self) -> Array:
+        return np.any((self.outcomes == MISSING) | (self.valences == MISSING), axis=1)
+
+    def describe(self) -> str:
+        valences = f"; valences {', '.join(self.valence_names)}" * self.has_valence
+        return (
+            f"{self.source}: {len(self):,} trials of {self.shape[0]} items from "
+            f"{len(np.unique(self.subjects)):,} subjects; outcomes "
+            f"{', '.join(self.outcome_names)}{valences}"
+        )
+
+    def take(self, index: Array) -> "Trials":
+        names = "outcomes", "valences", "subjects", "rows"
+        return replace(self, **{name: getattr(self, name)[index] for name in names})
+
+    def without_valence(self) -> "Trials":
+        return replace(self, valences=0 * self.valences, valence_names=NO_VALENCE)
+
+    def two_outcomes(self, correct: Any) -> "Trials":
+        """The `correct` outcome against all others, as in the paper's first model."""
+        (index,) = _places("outcome", [str(correct)], self.outcome_names)
+        codes = np.where(self.outcomes == MISSING, MISSING, self.outcomes == index)
+        return replace(self, outcomes=codes, outcome_names=("other", self.outcome_names[index]))
+
+    def renamed(self, outcomes: Sequence[str], valences: Sequence[str]) -> "Trials":
+        """The same trials, coded as a model's were. Valences that it never had are dropped."""
+        codes = np.array([*_places("outcome", self.outcome_names, outcomes), MISSING])
+        kinds = 0 * self.valences - (len(valences) > 1)
+        if len(valences) > 1 and self.valence_names != NO_VALENCE:
+            kinds = np.array([*_places("valence", self.valence_names, valences), MISSING])[
+                self.valences
+            ]
+        return replace(
+            self,
+            outcomes=codes[self.outcomes],
+            valences=kinds,
+            outcome_names=outcomes,
+            valence_names=valences,
+        )
+
+    def to_table(self) -> dict[str, Array]:
+        """Columns with a row for each item, for `pandas.DataFrame` or `qsc.recall`."""
+        trial, item = np.nonzero(self.outcomes != MISSING)
+        table = {"subject": self.subjects[trial] + 1, "trial": trial + 1, "position": item + 1}
+        table["outcome"] = np.array(self.outcome_names)[self.outcomes[trial, item]]
+        if self.has_valence:
+            table["valence"] = np.array([*self.valence_names, ""])[self.valences[trial, item]]
+        return table
+
+
+def in_order(codes: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
+    """Recoded with numbers rising, then words by alphabet. Marks such as NA become missing."""
+    kept = [name for name in names if name.casefold() not in _NO_VALUE]
+    kept.sort(key=lambda name: (np.nan_to_num(number_in(name), nan=np.inf), name.casefold()))
+    places = {name: place for place, name in enumerate(kept)}
+    return np.array([*(places.get(name, MISSING) for name in names), MISSING])[codes], kept
+
+
+def _coded(name: str, values: ArrayLike) -> tuple[Array, list[str]]:
+    try:
+        array = np.asarray(values)
+        array = (
+            np.where(np.equal(array, None), "", array).astype(str)
+            if array.dtype == object
+            else array
+        )  # type: ignore[call-overload]
+    except ValueError:
+        raise InputError(f"Each trial of {name} must be as long. Pad with None.") from None
+    distinct, codes = np.unique(array, return_inverse=True)
+    return in_order(codes, [value_name(str(each)) for each in distinct.tolist()])
+
+
+def _places(kind: str, names: Sequence[str], known: Sequence[str]) -> list[int]:
+    places = {name.casefold(): place for place, name in enumerate(known)}
+    for name in (name for name in names if value_name(name).casefold() not in places):
+        raise InputError(f"The {kind} {name!r} is unknown; there are {', '.join(known)}.")
+    return [places[value_name(name).casefold()] for name in names]

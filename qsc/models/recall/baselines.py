@@ -1,0 +1,70 @@
+"""The classical predictors of recall that every MPS stands beside."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from qsc.data.trials import MISSING, Trials
+from qsc.extras import require
+from qsc.maths.arrays import Array, shares
+
+_PRIOR = 0.5
+_LAGS = 6
+
+
+def by_position(train: Trials, test: Trials) -> Array:
+    return _by_counts(train, test, lambda trials: 0 * trials.outcomes)
+
+
+def markov(train: Trials, test: Trials) -> Array:
+    """First order, with a table for each position."""
+    return _by_counts(train, test, lambda trials: previous(trials.outcomes) + 1)
+
+
+def logistic(train: Trials, test: Trials) -> Array:
+    """For each position: on the last six outcomes, the earlier ones' counts, and two valences."""
+    regression = require("sklearn.linear_model", extra="train").LogisticRegression
+    classes, found = train.shape[2], np.zeros((*test.outcomes.shape, train.shape[2]))
+    learning, asked = _histories(train), _histories(test)
+    for item, outcomes in enumerate(train.outcomes.T):
+        known = outcomes != MISSING
+        # A little of each class, as a position may never show one.
+        features = np.pad(learning(item)[known], [(0, classes), (0, 0)])
+        weights = np.append(np.ones(known.sum()), np.full(classes, _PRIOR))
+        model = regression(solver="newton-cholesky", tol=1e-3)
+        model.fit(features, np.append(outcomes[known], np.arange(classes)), weights)
+        found[:, item] = model.predict_proba(asked(item))
+    return found
+
+
+BASELINES = {"position": by_position, "markov": markov, "logistic": logistic}
+
+
+def previous(codes: Array) -> Array:
+    return np.pad(codes[:, :-1], [(0, 0), (1, 0)], constant_values=MISSING)
+
+
+def _by_counts(train: Trials, test: Trials, contexts: Callable[[Trials], Array]) -> Array:
+    (items, _, classes), known = train.shape, train.outcomes != MISSING
+    learning, asked = (np.arange(items) * (classes + 1) + contexts(each) for each in (train, test))
+    cells = (learning * classes + train.outcomes)[known]
+    counts = np.bincount(cells, minlength=items * (classes + 1) * classes).reshape(-1, classes)
+    return shares(counts + _PRIOR)[asked]
+
+
+def _histories(trials: Trials) -> Callable[[int], Array]:
+    _, valences, classes = trials.shape
+    marks = trials.outcomes[..., None] == np.arange(classes)
+    kinds = trials.valences[..., None] == np.arange(valences)
+    totals = np.cumsum(marks, axis=1, dtype=np.int16)
+
+    def features(item: int) -> Array:
+        start = max(0, item - _LAGS)
+        parts = (
+            marks[:, start:item],
+            totals[:, max(0, start - 1) : start],
+            kinds[:, max(0, item - 1) : item + 1],
+        )
+        return np.hstack([part.reshape(len(trials), -1) for part in parts], dtype=float)
+
+    return features

@@ -1,0 +1,208 @@
+"""A fitted MPS: what it predicts, samples and runs as a circuit, and its file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qsc.data.model_files import prefixed, under
+from qsc.data.recall_tables import read_trials
+from qsc.data.trials import MISSING, Trials
+from qsc.maths import mps
+from qsc.maths.arrays import Array, draw_outcomes, qubit_count, shares
+from qsc.maths.checks import InputError, check_integer, check_memory
+from qsc.models.files import SavedModel
+from qsc.reports import Table
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+    from qsc.runs.execute import Confirm, RunOptions
+
+_CHUNK_NUMBERS = 2**18
+
+
+def possible(codes: Array, size: int) -> Array:
+    """Marks each code's own value, or every value for a missing one."""
+    return (codes[..., None] == np.arange(size)) | (codes[..., None] == MISSING)
+
+
+def possible_states(valences: Array, outcomes: Array, shape: Sequence[int]) -> Array:
+    """(N, valences · outcomes). A state is valence × outcomes + outcome (eq. 29)."""
+    marks = possible(valences, shape[0])[:, :, None] & possible(outcomes, shape[1])[:, None]
+    return marks.reshape(len(marks), -1)
+
+
+def outcome_scores(branched: Array, future: Array, valences: Array, count: int) -> Array:
+    """|R| for each outcome, within the known valence of the `count` (eq. 22 and section VII.4)."""
+    scores = abs(branched @ future).reshape(len(branched), count, -1)
+    return (scores * possible(valences, count)[..., None]).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RecallModel(SavedModel):
+    """From the `svd` method it holds `svd_cores` and their `spectra`; from `born`, `isometries`."""
+
+    outcomes: Sequence[str]
+    valences: Sequence[str]
+    settings: Mapping[str, Any]
+    svd_cores: Sequence[Array] = ()
+    spectra: Sequence[Array] = ()
+    isometries: Array | None = None
+
+    family = "recall"
+
+    @property
+    def method(self) -> str:
+        return "svd" if self.isometries is None else "born"
+
+    @property
+    def items(self) -> int:
+        return len(self.cores)
+
+    @cached_property
+    def cores(self) -> Sequence[Array]:
+        """The MPS of the probabilities, each core (left bond, states, right bond)."""
+        if self.isometries is None:
+            return self.svd_cores
+        cores = list(mps.born_cores(self.isometries))
+        cores[0] = cores[0][:1]
+        cores[-1] = cores[-1] @ np.eye(self.isometries.shape[1]).reshape(-1, 1)
+        return cores
+
+    @property
+    def bonds(self) -> list[int]:
+        """For a Born MPS, those of its amplitudes."""
+        own = self.svd_cores if self.isometries is None else self.isometries
+        return [len(core) for core in own[1:]]
+
+    @property
+    def singular_values(self) -> Sequence[Array]:
+        """Of the probability tensor at each bond; for `svd`, with those that were cut off."""
+        return self.spectra or mps.bond_spectra(self.cores)
+
+    def conditionals(self, trials: Any) -> Array:
+        """P(outcome | earlier items, this item's valence), of shape (trials, items, outcomes)."""
+        data = read_trials(trials).renamed(self.outcomes, self.valences)
+        if data.shape[0] > self.items:
+            raise InputError(f"The model has {self.items} items; the trials have {data.shape[0]}.")
+        found = np.zeros((*data.outcomes.shape, len(self.outcomes)))
+        for rows in self._chunks(len(data)):
+            outcomes, valences = data.outcomes[rows], data.valences[rows]
+            pasts = np.ones((len(outcomes), 1))
+            for item in range(data.shape[0]):
+                branched, known = mps.branches(pasts, self.cores[item]), valences[:, item]
+                scores = outcome_scores(branched, self._futures[item], known, len(self.valences))
+                found[rows, item] = shares(scores)
+                pasts = mps.pinned(branched, possible_states(known, outcomes[:, item], self._shape))
+        return found
+
+    def probabilities(self, items: int | None = None) -> Array:
+        """Of the first `items`, with an axis for each one's valence and one for its outcome."""
+        items = self._first(items)
+        needed = 24 * max(map(len, self.cores)) * int(np.prod(self._shape)) ** min(items, 100)
+        check_memory(f"The table of {items} items", needed, fix="Ask for fewer items.")
+        return mps.marginal(self.cores, items).reshape(self._shape * items)
+
+    def sample(
+        self, count: int, *, valences: ArrayLike | None = None, seed: int | None = None
+    ) -> Trials:
+        """Draw trials, with their valences too unless one list of `valences` is given."""
+        check_integer("count", count, 1)
+        check_memory(f"{count:,} trials", 32 * count * self.items, fix="Draw fewer.")
+        given = np.full(self.items, MISSING)
+        if valences is not None:
+            blank = [[self.outcomes[0]] * self.items]
+            given = Trials.of(blank, [valences]).renamed(self.outcomes, self.valences).valences[0]  # type: ignore[list-item]
+        allowed = possible_states(given, 0 * given + MISSING, self._shape)
+        rng, states = np.random.default_rng(seed), np.zeros((count, self.items), int)
+        for rows in self._chunks(count):
+            pasts = np.ones((len(states[rows]), 1))
+            for item, core in enumerate(self.cores):
+                branched = mps.branches(pasts, core)
+                scores = abs(branched @ self._futures[item]) * allowed[item]
+                states[rows, item] = drawn = draw_outcomes(shares(scores, allowed[item]), rng)
+                pasts = mps.pinned(branched, possible(drawn, core.shape[1]))
+        kinds, outcomes = np.divmod(states, len(self.outcomes))
+        numbers, notes = np.arange(count), ["These trials are synthetic: a model drew them."]
+        names = self.outcomes, self.valences
+        return Trials(outcomes, kinds, numbers, numbers + 1, *names, "a model's sample", notes)
+
+    def circuit(self, items: int | None = None) -> "QuantumCircuit":
+        """The sequential circuit of a Born MPS, for the first `items`."""
+        from qsc.circuits.mps import sequential_mps
+
+        if self.isometries is None:
+            raise InputError('Only a Born MPS is a circuit. Fit one with method="born".')
+        return sequential_mps(self.isometries[: self._first(items)])
+
+    def run(
+        self,
+        *,
+        items: int | None = None,
+        backend: Any = "aer",
+        confirm: "Confirm | None" = None,
+        **run: "Unpack[RunOptions]",
+    ) -> Any:
+        """Sample the circuit. Like `qsc.measure`, it returns a `Sampled`, a `Plan` or a `Run`."""
+        from qsc.backends import choose
+        from qsc.backends.protocol import MAX_CLBITS
+        from qsc.engines.protocol import Program
+        from qsc.runs.execute import execute
+        from qsc.runs.sampling import SamplingTask
+
+        execution, items = choose(backend, **run), self._first(items)
+        prefixes = [f"{name} " for name in self.valences] if len(self.valences) > 1 else [""]
+        names = [prefix + outcome for prefix in prefixes for outcome in self.outcomes]
+        if items * (bits := qubit_count(len(names))) > MAX_CLBITS:
+            raise InputError(
+                f"{items} items take {items * bits} classical bits, and the most is {MAX_CLBITS}. "
+                "Run the first few, with --items."
+            )
+        readings = np.arange(2**bits)
+        group = np.where(readings < len(names), readings, -1), len(names)  # noise gives the others
+        circuit, cells = self.circuit(items), Program.cells_of([group] * items)
+        programs = {"Trials": Program.of(circuit, cells, self.probabilities(items))}
+        return execute(
+            SamplingTask("a model of recall", programs, [names] * items), execution, confirm
+        )
+
+    def stored(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        about = {name: getattr(self, name) for name in ("outcomes", "valences", "settings")}
+        tensors = {} if self.isometries is None else {"isometries": self.isometries}
+        for name in "svd_cores", "spectra":
+            tensors |= prefixed(name, {f"{i:06}": a for i, a in enumerate(getattr(self, name))})
+        return about, tensors
+
+    @classmethod
+    def restored(cls, about: Mapping[str, Any], tensors: dict[str, Array]) -> Self:
+        cores, spectra = (list(under(name, tensors).values()) for name in ("svd_cores", "spectra"))
+        names = about["outcomes"], about["valences"]
+        return cls(*names, about["settings"], cores, spectra, tensors.get("isometries"))
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.stored()[0] | {"method": self.method, "bonds": self.bonds}
+
+    def sections(self) -> list[Table | str]:
+        kind = "An MPS by sequential SVD" if self.isometries is None else "A Born MPS"
+        bonds = self.bonds if len(set(self.bonds)) > 1 else self.bonds[:1]
+        return [f"{kind}, of {self.items} items, with bonds of {', '.join(map(str, bonds)) or 1}."]
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        return len(self.valences), len(self.outcomes)
+
+    @cached_property
+    def _futures(self) -> list[Array]:
+        return mps.futures(self.cores)
+
+    def _first(self, items: int | None) -> int:
+        check_integer("items", self.items if items is None else items, 1, self.items)
+        return items or self.items
+
+    def _chunks(self, count: int) -> list[slice]:
+        step = max(64, _CHUNK_NUMBERS // max(core[0].size for core in self.cores))
+        return [slice(start, start + step) for start in range(0, count, step)]

@@ -1,0 +1,142 @@
+"""The plots of a recall report: figures 5 to 9 of Groves et al., with baselines."""
+
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qsc.maths.checks import InputError, check_integer
+from qsc.plots.files import BLUE, GREY, axes_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from qsc.models.recall.report import RecallReport
+
+_MOST_CELLS = 8000
+
+
+def plot_recall(report: "RecallReport") -> "Figure":
+    """All the plots that apply, in one figure."""
+    from matplotlib import pyplot
+
+    several = report.model.items > 1
+    plots: list[Any] = [plot_positions, plot_classes]
+    plots += [plot_singular_values, plot_landscape] * several
+    plots += [plot_cutoffs] * bool(report.cutoffs)
+    plots += [plot_valence] * (several and report.trials.has_valence)
+    rows = (len(plots) + 1) // 2
+    figure = pyplot.figure(figsize=(12, 3.8 * rows), layout="constrained")
+    for number, plot in enumerate(plots, start=1):
+        plot(report, ax=figure.add_subplot(rows, 2, number))
+    figure.suptitle(report.trials.source, parse_math=False)
+    return figure
+
+
+def plot_positions(report: "RecallReport", *, ax: "Axes | None" = None) -> "Axes":
+    """Held-out accuracy at each position, with 95% intervals over subjects."""
+    ax, spots = axes_for(ax), np.arange(1, report.model.items + 1)
+    bounds = np.array([each["interval"] for each in report.by_position])
+    ax.fill_between(spots, *bounds.T, color=BLUE, alpha=0.15, lw=0)
+    for name, scores in ({"MPS": report.scores} | report.baselines).items():
+        style: Any = {"fmt": "o-", "color": BLUE} if name == "MPS" else {"fmt": ".--"}
+        ax.errorbar(
+            spots, [each["accuracy"] for each in scores["by_position"]], label=name, **style
+        )
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.set(xlabel="position", ylabel="accuracy", title="Accuracy by position")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_classes(report: "RecallReport", *, ax: "Axes | None" = None) -> "Axes":
+    """The MPS's precision, recall and F1 for each outcome."""
+    ax, spots = axes_for(ax), np.arange(len(report.by_class))
+    for shift, key in zip((-0.25, 0, 0.25), ("precision", "recall", "f1"), strict=True):
+        ax.bar(spots + shift, [each[key] for each in report.by_class.values()], 0.25, label=key)
+    names = [f"{name}\n{each['examples']:,} items" for name, each in report.by_class.items()]
+    ax.set_xticks(spots, names, parse_math=False)
+    ax.set(ylim=(0, 1.15), yticks=np.linspace(0, 1, 6), title="Scores by outcome")
+    ax.legend(frameon=False, ncols=3, loc="upper left")
+    return ax
+
+
+def plot_singular_values(report: "RecallReport", *, ax: "Axes | None" = None) -> "Axes":
+    """Their decay at each bond. Sampling noise alone keeps them above 0."""
+    from matplotlib import colormaps
+
+    ax, spectra = axes_for(ax), report.model.singular_values
+    for index, (values, bond) in enumerate(zip(spectra, report.model.bonds, strict=True)):
+        shown, named = values[values > 1e-12], index % -(-len(spectra) // 6) == 0
+        label = f"bond {index + 1} (χ = {bond})" if named else None
+        colour = colormaps["viridis"](index / len(spectra))
+        ax.semilogy(np.arange(1, len(shown) + 1), shown, ".-", color=colour, label=label)
+    if report.model.method == "svd":
+        ax.axhline(report.model.settings["cutoff"], ls=":", color=GREY, label="cutoff")
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.set(xlabel="rank", ylabel="singular value", title="Singular-value decay")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_cutoffs(report: "RecallReport", *, ax: "Axes | None" = None) -> "Axes":
+    """The held-out loss of the paper's SVD at each cutoff, with its accuracy and largest bond."""
+    if not (points := report.cutoffs):
+        raise InputError("These trials are too long or too ragged for the paper's tensor.")
+    ax, cutoffs, losses = (
+        axes_for(ax),
+        *([each[key] for each in points] for key in ("cutoff", "nll")),
+    )
+    ax.semilogx(cutoffs, losses, "o-", color=BLUE, label="SVD")
+    for each in points:
+        text = f"{each['accuracy']:.1%}\nχ = {max(each['bonds'], default=1)}"
+        shift: Any = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center", "size": 8}
+        ax.annotate(text, (each["cutoff"], each["nll"]), **shift)
+    best = min(each["nll"] for each in report.baselines.values())
+    ax.axhline(best, ls=":", color=GREY, label="best baseline")
+    ax.margins(0.1, 0.25)
+    ax.set(xlabel="cutoff", ylabel="nats an item", title="The cutoff sweep")
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_landscape(report: "RecallReport", *, cut: int = 2, ax: "Axes | None" = None) -> "Axes":
+    """The model's probability of the outcomes before the `cut`, against up to three after it."""
+    from matplotlib.colors import LogNorm
+
+    model, size = report.model, len(report.model.outcomes)
+    fitting = int(np.log(_MOST_CELLS) / np.log(size * len(model.valences)))
+    items = min(model.items, cut + 3, max(2, fitting))
+    check_integer("cut", cut := min(cut, items - 1), 1)
+    table = (
+        model.probabilities(items).sum(axis=tuple(range(0, 2 * items, 2))).reshape(size**cut, -1)
+    )
+    ax, scale = axes_for(ax, 8), LogNorm(1e-4 * table.max(), clip=True)
+    ax.figure.colorbar(ax.imshow(table, norm=scale, aspect="auto"), ax=ax, label="probability")
+    for axis, first, last in (ax.yaxis, 1, cut), (ax.xaxis, cut + 1, items):
+        names = ["".join(map(str, each)) for each in product(range(size), repeat=last - first + 1)]
+        shown = range(0, len(names), -(-len(names) // 27))
+        axis.set_ticks(shown, [names[at] for at in shown], size=8, rotation=90 * (first > 1))
+        axis.set_label_text(f"items {first} to {last}")
+    key = ", ".join(f"{number}: {name}" for number, name in enumerate(model.outcomes))
+    ax.set_title(f"Probability landscape ({key})", parse_math=False, wrap=True)
+    return ax
+
+
+def plot_valence(report: "RecallReport", *, ax: "Axes | None" = None) -> "Axes":
+    """Item 2's outcome given item 1's, in a block for each pair of their valences."""
+    model, size = report.model, len(report.model.outcomes)
+    table = model.probabilities(2)
+    table = (table / (table.sum(axis=-1, keepdims=True) + 1e-300)).reshape(len(table) * size, -1)
+    ax = axes_for(ax, 7, 5)
+    image = ax.imshow(table, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="P(item 2's outcome)")
+    names = [f"{valence}, {outcome}" for valence in model.valences for outcome in model.outcomes]
+    ax.set_xticks(range(len(names)), names, parse_math=False, rotation=30, ha="right", size=8)
+    ax.set_yticks(range(len(names)), names, parse_math=False, size=8)
+    for edge in np.arange(size, len(names), size) - 0.5:
+        ax.axhline(edge, color="k", lw=1)
+        ax.axvline(edge, color="k", lw=1)
+    ax.set(xlabel="item 2", ylabel="item 1", title="Valence landscape")
+    return ax
