@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from qsc.backends import JobError as JobError
     from qsc.data import load_vectors as load_vectors
     from qsc.data.datasets import Dataset as Dataset
+    from qsc.data.synthetic_recall import synthetic_study as synthetic_study
+    from qsc.data.trials import Trials as Trials
     from qsc.maths import InputError as InputError
     from qsc.models.files import load_model as load_model
     from qsc.models.measuring import measure as measure
@@ -29,12 +31,19 @@ if TYPE_CHECKING:
     from qsc.models.qsc.prediction import Prediction as Prediction
     from qsc.models.qsc.sentence import Sentence as Sentence
     from qsc.models.qsc.validation import validate as validate
+    from qsc.models.qsda.probe import ErrorProbe as ErrorProbe
+    from qsc.models.qsda.probe import train_probe as train_probe
+    from qsc.models.recall.analysis import recall as recall
+    from qsc.models.recall.estimator import RecallMPS as RecallMPS
+    from qsc.models.recall.model import RecallModel as RecallModel
     from qsc.models.tensor_brain.brain import TensorBrain as TensorBrain
     from qsc.models.tensor_brain.fitting import train_brain as train_brain
     from qsc.models.tensor_brain.sensitivity import order_sensitivity as order_sensitivity
     from qsc.models.text.estimators import QSCClassifier as QSCClassifier
     from qsc.models.text.estimators import QSCDisambiguator as QSCDisambiguator
     from qsc.models.text.estimators import QSCLanguageModel as QSCLanguageModel
+    from qsc.models.text.estimators import QSDAClassifier as QSDAClassifier
+    from qsc.models.text.estimators import QSDADisambiguator as QSDADisambiguator
     from qsc.models.text.evaluating import evaluate as evaluate
     from qsc.models.text.finetuning import finetune as finetune
     from qsc.models.text.fitting import train as train
@@ -57,6 +66,7 @@ _SUBPACKAGES = (
 )
 _HOMES = {
     "Dataset": "data.datasets",
+    "ErrorProbe": "models.qsda.probe",
     "Head": "models.qsc.model",
     "InputError": "maths",
     "JobError": "backends",
@@ -66,9 +76,14 @@ _HOMES = {
     "QSCClassifier": "models.text.estimators",
     "QSCDisambiguator": "models.text.estimators",
     "QSCLanguageModel": "models.text.estimators",
+    "QSDAClassifier": "models.text.estimators",
+    "QSDADisambiguator": "models.text.estimators",
+    "RecallMPS": "models.recall.estimator",
+    "RecallModel": "models.recall.model",
     "Sentence": "models.qsc.sentence",
     "TensorBrain": "models.tensor_brain.brain",
     "TrainedModel": "models.text.trained",
+    "Trials": "data.trials",
     "draw": "plots",
     "evaluate": "models.text.evaluating",
     "finetune": "models.text.finetuning",
@@ -81,10 +96,13 @@ _HOMES = {
     "pilot": "models.qsc.pilot",
     "pilot_vectors": "models.qsc.pilot",
     "predict": "models.qsc.predicting",
+    "recall": "models.recall.analysis",
     "sample": "models.text.sampling",
     "sweep": "models.text.sweeping",
+    "synthetic_study": "data.synthetic_recall",
     "train": "models.text.fitting",
     "train_brain": "models.tensor_brain.fitting",
+    "train_probe": "models.qsda.probe",
     "validate": "models.qsc.validation",
 }
 

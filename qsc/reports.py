@@ -3,7 +3,7 @@
 import html
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +69,17 @@ class Report(ABC):
             f"<p>{_escape(part)}</p>" if isinstance(part, str) else part._repr_html_()
             for part in self.sections()
         )
+
+
+class Scores(Report):
+    """A report whose `scores` are also its attributes."""
+
+    scores: Mapping[str, Any]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("scores", ()):
+            raise AttributeError(f"This {type(self).__name__} has no {name}.")
+        return self.scores[name]
 
 
 def _printable(text: str) -> str:

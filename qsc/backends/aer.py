@@ -8,14 +8,17 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Instruction, Parameter, ParameterExpression
 from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveProbabilities
+from qiskit_aer.noise import depolarizing_error
 
 from qsc.backends.deferral import Deferred, check_width, defer_measurements
 from qsc.backends.protocol import JobError, JobResult, check_outcomes, draw_shots
 from qsc.circuits.batch import CircuitBatch
-from qsc.circuits.lowering import count_two_qubit_gates, lower
+from qsc.circuits.lowering import count_two_qubit_gates, gate_uses, lower
 from qsc.maths.arrays import Array
+from qsc.maths.checks import check_number
 
 MAX_WIRES = 24
+MAX_NOISY_WIRES = 10
 _SMALL_WIRES = 8
 _VALUES_PER_CALL = 2**20
 
@@ -34,12 +37,19 @@ class AerBackend:
     """Exact probabilities, or shots drawn from them.
 
     One simulation and one multinomial draw has the distribution of shot-by-shot sampling,
-    at a cost that does not grow with the shots.
+    at a cost that does not grow with the shots. `two_qubit_error` depolarises after each such gate.
     """
 
     name = "aer"
     description = "Qiskit Aer, a noiseless simulator"
     noisy = False
+
+    def __init__(self, *, two_qubit_error: float = 0.0) -> None:
+        check_number("two_qubit_error", two_qubit_error, 0, 1)
+        self._error = two_qubit_error
+        if two_qubit_error:
+            self.noisy = True
+            self.description = f"Qiskit Aer, with a two-qubit error of {two_qubit_error:g}"
 
     def run(
         self, batches: Sequence[CircuitBatch], *, shots: int | None, seed: np.random.SeedSequence
@@ -50,11 +60,20 @@ class AerBackend:
             check_outcomes(batch.template, len(batch))
             # Matrices stay whole: synthesis would round away their small phases.
             plain = lower(batch.template, keep=frozenset({"unitary", "rzz"}))
-            exact = Simulation(defer_measurements(plain), batch.columns, len(batch)).run()
+            deferred = defer_measurements(lower(plain) if self.noisy else plain)
+            exact = Simulation(deferred, batch.columns, len(batch)).run(self._noise(deferred))
             weights.append(exact if shots is None else draw_shots(exact, shots, rng))
             counted = lower(plain) if "unitary" in plain.count_ops() else plain
             gates = max(gates, count_two_qubit_gates(counted))
         return JobResult(weights, shots, gates)
+
+    def _noise(self, deferred: Deferred) -> Channels | None:
+        if not self.noisy:
+            return None
+        check_width(deferred, MAX_NOISY_WIRES)
+        matrix = depolarizing_error(self._error, 2).to_quantumchannel().data
+        channel = Channel(True, [Instruction("superop", 2, 0, [matrix])])
+        return {use: channel for use in gate_uses(deferred.circuit) if len(use[1]) == 2}
 
 
 class Simulation:

@@ -143,7 +143,7 @@ class DeviceBackend:
             )
         jobs = pack(self.device, batches, shots or DEFAULT_SHOTS, self.options, seed)
         counts = [self.device.fetch("", job) or [] for job in jobs]
-        return assemble(jobs, counts, seconds=sum(job.seconds for job in jobs))
+        return assemble(jobs, counts, seconds=sum(job.seconds for job in jobs), device=self.name)
 
 
 def _describe(circuit: QuantumCircuit) -> list[tuple[Any, ...]]:

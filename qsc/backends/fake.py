@@ -7,7 +7,7 @@ from qiskit import QuantumCircuit
 from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
-from qsc.backends.aer import Simulation
+from qsc.backends.aer import MAX_NOISY_WIRES, Simulation
 from qsc.backends.deferral import check_width, defer_measurements
 from qsc.backends.device import Device
 from qsc.backends.jobs import DeviceJob, Pub
@@ -16,8 +16,6 @@ from qsc.backends.placement import Placed
 from qsc.backends.protocol import draw_counts
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
-
-MAX_NOISY_WIRES = 10
 
 
 class FakeDevice(Device):

@@ -60,7 +60,7 @@ class DeviceJob:
 
 
 def assemble(
-    jobs: Sequence[DeviceJob], counts: Sequence[Sequence[Array]], *, seconds: float
+    jobs: Sequence[DeviceJob], counts: Sequence[Sequence[Array]], *, seconds: float, device: str
 ) -> JobResult:
     """Pool each circuit's counts over its lanes, repeats and jobs, and mitigate if calibrated."""
     by_batch: dict[int, list[tuple[Pub, Array]]] = {}
@@ -91,6 +91,8 @@ def assemble(
         jobs=len(jobs),
         raw=raw if readouts else None,
         readouts=readouts,
+        compiled=[(own[0][0].circuit, own[0][0].lanes) for _, own in sorted(by_batch.items())],
+        device=device,
     )
 
 

@@ -39,7 +39,8 @@ class JobResult:
 
     Column k is the outcome whose classical bits spell k, with bit 0 the lowest. The weights are
     frequencies over `shots`, or exact probabilities where `shots` is None. After read-out
-    mitigation, `raw` keeps the frequencies as measured, and `readouts` their calibration.
+    mitigation, `raw` keeps the frequencies as measured, and `readouts` their calibration. `compiled`
+    has each batch's template as it ran, with the `device`'s qubits for each copy of it.
     """
 
     weights: Sequence[Array]
@@ -49,6 +50,8 @@ class JobResult:
     jobs: int = 1
     raw: Sequence[Array] | None = None
     readouts: Sequence[Readout] = ()
+    compiled: Sequence[tuple[QuantumCircuit, Sequence[Sequence[int]]]] = ()
+    device: str | None = None
 
     def resample(self, batch: int, repeats: int, rng: np.random.Generator) -> Array:
         """The weights that other shots might have given: (repeats, circuits, 2^clbits)."""

@@ -33,11 +33,12 @@ class SamplerBackend:
     def run(
         self, batches: Sequence[CircuitBatch], *, shots: int | None, seed: np.random.SeedSequence
     ) -> JobResult:
-        circuits, gates = [], 0
+        circuits, templates, gates = [], [], 0
         for batch in batches:
             check_outcomes(batch.template, len(batch))
             template = _one_register(batch.template)
             compiled = compile_for(self._target, template) if self._target else lower(template)
+            templates.append((compiled, ()))
             gates = max(gates, count_two_qubit_gates(compiled))
             # Values are bound here, as some samplers ignore those bound to controlled gates.
             circuits += [batch.bind(compiled, row) for row in range(len(batch))]
@@ -48,7 +49,7 @@ class SamplerBackend:
         bits = [result.join_data() for result in results]
         rows = (_frequencies(array.get_int_counts(), array.num_bits) for array in bits)
         weights = [np.array([next(rows) for _ in range(len(batch))]) for batch in batches]
-        return JobResult(weights, bits[0].num_shots, gates)
+        return JobResult(weights, bits[0].num_shots, gates, compiled=templates)
 
     def _seeded(self, seed: np.random.SeedSequence) -> BaseSamplerV2:
         """A simulator's fixed seed would repeat the same shots in every circuit or round."""

@@ -4,6 +4,8 @@ import logging
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -11,9 +13,11 @@ from qiskit import QuantumCircuit
 from qsc.backends.protocol import Backend, JobResult
 from qsc.circuits.batch import CircuitBatch
 from qsc.engines.experiments import Experiment
+from qsc.engines.inspection import RanCircuit
 from qsc.engines.measuring import Measurement, MeasuringEngine
 from qsc.engines.protocol import Step
 from qsc.maths.arrays import Array
+from qsc.reports import Report, Table
 
 _log = logging.getLogger(__name__)
 
@@ -21,9 +25,12 @@ Shots = int | Sequence[int] | None
 """Shots a circuit: the same in every round, one number a round, or the backend's default."""
 
 
-@dataclass(frozen=True, eq=False)
-class Round:
-    """What was sent and what came back. Batch i holds the circuits that experiment i needed."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Round(Report):
+    """What was sent and what came back. Batch i holds the circuits that experiment i needed.
+
+    Indexing or iterating it gives each circuit as a `RanCircuit`.
+    """
 
     step: str
     experiments: Sequence[Experiment]
@@ -33,6 +40,32 @@ class Round:
     @property
     def size(self) -> int:
         return sum(map(len, self.batches))
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, number: int) -> RanCircuit:
+        row = range(self.size)[number]
+        for index, batch in enumerate(self.batches):  # noqa: B007
+            if row < len(batch):
+                break
+            row -= len(batch)
+        return RanCircuit(batch, self.result, index, row)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"step": self.step, "circuits": self.size, "shots": self.result.shots}
+
+    def sections(self) -> list[Table | str]:
+        starts, rows = np.cumsum([0, *map(len, self.batches)]).tolist(), []
+        for start, end in pairwise(starts):
+            first = self[start]
+            gates = (f"{each['two-qubit gates']:,}" for each in first.gate_counts.values())
+            rows.append(
+                (f"{start} to {end - 1}", first.name, str(first.logical.num_qubits), *gates)
+            )
+        shots = f"{self.result.shots:,} shots each" if self.result.shots else "exact probabilities"
+        columns = ("circuits", "kind", "qubits", "two-qubit gates", "once transpiled")
+        return [Table(f"{self.step}: {self.size:,} circuits, {shots}", columns, rows)]
 
     def circuits(self) -> list[QuantumCircuit]:
         """Every circuit of the round, with its values bound."""

@@ -1,6 +1,40 @@
-"""Drawings and plots. Matplotlib is imported only once a picture is asked for."""
+"""Drawings and plots. Each plot takes `ax=` and returns it. Matplotlib is imported on first use."""
 
 from qsc.plots.circuits import draw
+from qsc.plots.explorer import explore
+from qsc.plots.layers import plot_amplitudes, plot_attention, plot_nlse, plot_spectrum
+from qsc.plots.outcomes import plot_counts, plot_distribution, plot_layout
 from qsc.plots.probabilities import plot_probabilities
+from qsc.plots.recall import (
+    plot_classes,
+    plot_cutoffs,
+    plot_landscape,
+    plot_positions,
+    plot_recall,
+    plot_singular_values,
+    plot_valence,
+)
+from qsc.plots.uncertainty import plot_reliability, plot_routing, plot_uncertainty
 
-__all__ = ["draw", "plot_probabilities"]
+__all__ = [
+    "draw",
+    "explore",
+    "plot_amplitudes",
+    "plot_attention",
+    "plot_classes",
+    "plot_counts",
+    "plot_cutoffs",
+    "plot_distribution",
+    "plot_landscape",
+    "plot_layout",
+    "plot_nlse",
+    "plot_positions",
+    "plot_probabilities",
+    "plot_recall",
+    "plot_reliability",
+    "plot_routing",
+    "plot_singular_values",
+    "plot_spectrum",
+    "plot_uncertainty",
+    "plot_valence",
+]

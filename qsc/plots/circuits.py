@@ -10,9 +10,9 @@ from qiskit import QuantumCircuit, qpy
 from qsc.circuits import outline, to_qasm
 from qsc.maths.checks import InputError, check_choice
 from qsc.models.qsc.gallery import gallery_circuit
+from qsc.plots.files import PICTURES, rendered
 
-_PICTURES = (".png", ".svg", ".pdf")
-_FORMATS = (*_PICTURES, ".txt", ".qasm", ".qpy")
+_FORMATS = (*PICTURES, ".txt", ".qasm", ".qpy")
 _TEXT_WIDTH = 100
 _GATES_A_ROW = 28
 
@@ -44,27 +44,21 @@ def select(circuit: str | QuantumCircuit, *, stages: bool) -> QuantumCircuit:
 
 
 def text_drawing(circuit: QuantumCircuit, *, width: int = _TEXT_WIDTH) -> str:
-    drawing = _rounded(circuit).draw("text", fold=width)
+    drawing = _rounded(circuit).draw("text", fold=width, idle_wires=False)
     return "\n".join(line.rstrip() for line in str(drawing).splitlines()) + "\n"
 
 
 def _figure(circuit: QuantumCircuit) -> Any:
-    return _rounded(circuit).draw("mpl", fold=_GATES_A_ROW)
+    return _rounded(circuit).draw("mpl", fold=_GATES_A_ROW, idle_wires=False)
 
 
 def _render(circuit: QuantumCircuit, ending: str) -> bytes:
-    content = io.BytesIO()
-    if ending in _PICTURES:
-        from matplotlib import pyplot
-
-        figure = _figure(circuit)
-        figure.savefig(content, format=ending[1:], bbox_inches="tight")
-        pyplot.close(figure)
-    elif ending == ".qpy":
-        qpy.dump(circuit, content)
-    else:
-        content.write((to_qasm if ending == ".qasm" else text_drawing)(circuit).encode())
-    return content.getvalue()
+    if ending in PICTURES:
+        return rendered(_figure(circuit), ending)
+    if ending == ".qpy":
+        qpy.dump(circuit, content := io.BytesIO())
+        return content.getvalue()
+    return (to_qasm if ending == ".qasm" else text_drawing)(circuit).encode()
 
 
 def _rounded(circuit: QuantumCircuit) -> QuantumCircuit:

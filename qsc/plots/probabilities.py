@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qsc.models.qsc.prediction import Prediction
+from qsc.plots.files import GREY, PALE, RED, axes_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -12,13 +13,10 @@ if TYPE_CHECKING:
 
 def plot_probabilities(prediction: Prediction, *, ax: "Axes | None" = None) -> "Axes":
     """Bars for the top words. A sampled run adds 95% intervals, and the exact values."""
-    from matplotlib import pyplot
-
     words = prediction.top()
-    if ax is None:
-        ax = pyplot.subplots(figsize=(8, 1.4 + 0.4 * len(words)), layout="constrained")[1]
+    ax = axes_for(ax, 8, 1.4 + 0.4 * len(words))
     rows, values = np.arange(len(words)), np.array([prediction.probabilities[w] for w in words])
-    ax.barh(rows, values, color="#a6c8ff", label=prediction.settings["backend"])
+    ax.barh(rows, values, color=PALE, label=prediction.settings["backend"])
     if prediction.exact:
         reach = np.abs(np.array([prediction.intervals[word] for word in words]).T - values)
         ax.errorbar(
@@ -28,16 +26,15 @@ def plot_probabilities(prediction: Prediction, *, ax: "Axes | None" = None) -> "
             [prediction.exact[word] for word in words],
             rows,
             "D",
-            color="#da1e28",
+            color=RED,
             ms=4,
             label="exact",
         )
         if prediction.raw:
             raw = [prediction.raw[word] for word in words]
-            ax.plot(raw, rows - 0.28, "v", color="#525252", ms=4, label="raw")
+            ax.plot(raw, rows - 0.28, "v", color=GREY, ms=4, label="raw")
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     ax.set_yticks(rows, words, parse_math=False)
     ax.set(xlabel="probability", ylim=(len(words) - 0.5, -0.5))
     ax.set_title(prediction.verdict(), parse_math=False, wrap=True, size="medium")
-    ax.spines[["top", "right"]].set_visible(False)
     return ax

@@ -29,6 +29,7 @@ _TASKS = {
     "measure": "qsc.runs.sampling.SamplingTask",
     "pilot": "qsc.models.qsc.pilot.PilotTask",
     "predict": "qsc.models.qsc.inference.PredictTask",
+    "predict qsda": "qsc.models.qsda.inference.QSDAPredictTask",
     "validate": "qsc.models.qsc.validation.ValidationTask",
 }
 
@@ -55,7 +56,7 @@ class _StoredEngine(RoundsEngine):
         self._options = Options.checked(record.options)
         shots = [each["shots"] for each in record.plan["rounds"]]
         super().__init__(shots=shots, seed=self._options.seed, measurement=task.measurement)
-        self._dispatcher, self._detach = dispatcher, detach
+        self._dispatcher, self._detach, self._device = dispatcher, detach, record.backend
 
     def run_round(
         self, experiments: Sequence[Experiment], batches: Sequence[CircuitBatch], shots: int | None
@@ -80,4 +81,9 @@ class _StoredEngine(RoundsEngine):
         jobs = store.jobs(run, number)
         done = self._dispatcher.complete(number, jobs, detach=self._detach)
         seconds = sum(jobs[a.chunk].seconds if a.charged is None else a.charged for a in done)
-        return assemble(jobs, [store.counts(attempt.tag) for attempt in done], seconds=seconds)
+        return assemble(
+            jobs,
+            [store.counts(attempt.tag) for attempt in done],
+            seconds=seconds,
+            device=self._device,
+        )

@@ -131,7 +131,7 @@ class Outcome:
 def perform(task: Task, engine: ExactEngine | RoundsEngine, venue: Venue) -> Outcome:
     """Run the task, and model the shot noise of whatever was sampled."""
     values = _values(task, engine)
-    still = {name: ShotNoise(np.zeros((1, *array.shape))) for name, array in values.items()}
+    still = noiseless(values)
     if isinstance(engine, ExactEngine):
         return Outcome(values, still, venue, engine.steps)
     rounds = engine.rounds
@@ -154,6 +154,10 @@ def perform(task: Task, engine: ExactEngine | RoundsEngine, venue: Venue) -> Out
     raw = _values(task, RawEngine(task.measurement, rounds)) if mitigated else None
     noise = model_shot_noise(rerun, at_once=at_once)
     return Outcome(values, noise, venue, engine.steps, rounds, _values(task, ExactEngine()), raw)
+
+
+def noiseless(values: Values) -> dict[str, ShotNoise]:
+    return {name: ShotNoise(np.zeros((1, *array.shape))) for name, array in values.items()}
 
 
 def _values(task: Task, engine: Engine) -> Values:

@@ -27,6 +27,15 @@ class Trace(NamedTuple):
     attention: list[Array]
 
 
+class LayerTrace(NamedTuple):
+    """A layer's input, each head's ρ, and weights with segments for the states made from them."""
+
+    entering: Ensemble
+    attended: list[Ensemble]
+    towards_nlse: list[tuple[Array, Segment]]
+    leaving: list[tuple[Array, Segment]]
+
+
 class _Part(NamedTuple):
     """Members of a layer's output, with a unitary that the next circuits have yet to run."""
 
@@ -39,17 +48,26 @@ class _Part(NamedTuple):
 
 
 def forward(
-    model: QSC, engine: Engine, sentence: Sentence, candidates: Array, *, last: int | None = None
+    model: QSC,
+    engine: Engine,
+    sentence: Sentence,
+    candidates: Array,
+    *,
+    last: int | None = None,
+    layers: list[LayerTrace] | None = None,
 ) -> Trace:
     """Run the model on states, and measure its output against the candidates (K, d).
 
     With `last`, the query counts as the sentence's last word, and that many words at its end are
     each measured. The results gain an axis for them, before that of the heads or candidates.
+    A list given as `layers` gains what each layer did.
     """
     if last is None and model.update == "query" and not model.causal:
-        return _Pass(model, engine, View.of_query(sentence)).run(candidates)
+        return _Pass(model, engine, View.of_query(sentence)).run(candidates, layers)
     view = View.of_all_words(sentence, causal=model.causal, sees_itself=model.update == "all")
-    probabilities, readings, attention = _Pass(model, engine, view, last or 1).run(candidates)
+    probabilities, readings, attention = _Pass(model, engine, view, last or 1).run(
+        candidates, layers
+    )
     if last:
         return Trace(probabilities, readings, attention)
     return Trace(
@@ -64,7 +82,7 @@ class _Pass:
         if model.position != "none":
             self._on_host("position phases")
 
-    def run(self, candidates: Array) -> Trace:
+    def run(self, candidates: Array, record: list[LayerTrace] | None) -> Trace:
         layers, view = self.model.layers, self.view
         context = Ensemble.pure(self._placed("states", view.context, view.context_positions))
         query = Ensemble.pure(self._placed("states", view.queries, view.query_positions))
@@ -80,9 +98,15 @@ class _Pass:
             weights, gram = self._attend(layer, state, context)
             heads = [_attended(weights[..., h, :], context) for h in range(len(layer.heads))]
             if self.model.aggregate == "mixed":
+                carried, merged = [head.weights for head in heads], [head.states for head in heads]
                 parts = self._update_mixed(layer, state, heads, last=final)
             else:
-                parts = self._update_pure(layer, state, heads, gram)
+                carried, merged = [state.weights] * len(heads), self._merged(heads, gram)
+                parts = self._update_pure(layer, state, merged)
+            if record is not None:
+                towards = list(zip(carried, self._segments(layer, merged), strict=True))
+                leaving = [(part.ensemble.weights, part.segment) for part in parts]
+                record.append(LayerTrace(state, heads, towards, leaving))
             attention.append(weights[..., -self.last :, :, :] if self.last else weights)
         self.prefix = ""
         return Trace(*self._read_out(parts, candidates), attention)
@@ -120,9 +144,7 @@ class _Pass:
         observed = self.engine.born(self.prefix + "attention weights", view.unpadded(factors))
         return shares(observed * words, among=words), gram
 
-    def _update_pure(
-        self, layer: Layer, state: Ensemble, heads: Sequence[Ensemble], gram: Array | None
-    ) -> list[_Part]:
+    def _merged(self, heads: Sequence[Ensemble], gram: Array | None) -> list[Array]:
         # U_V keeps inner products, so the host may combine the values before U_V runs.
         self._on_host(self.model.aggregate)
         if self.model.aggregate == "centroid":
@@ -130,9 +152,10 @@ class _Pass:
         else:
             solve = self.engine.top_space
             merged = [maths.top_eigenvector(head, gram=gram, solve=solve) for head in heads]
-        segments = self._segments(
-            layer, [self.view.unpadded(each[..., None, :]) for each in merged]
-        )
+        return [self.view.unpadded(each[..., None, :]) for each in merged]
+
+    def _update_pure(self, layer: Layer, state: Ensemble, merged: list[Array]) -> list[_Part]:
+        segments = self._segments(layer, merged)
         frame = self._frame(layer)
         turns_residual = bool(frame.stages) and _has_residual(layer)
         if turns_residual:
@@ -143,7 +166,7 @@ class _Pass:
             outputs = [maths.paper_gauge(output) for output in outputs]
 
         evolved = [
-            each.states for each in self._evolve(layer, [state.weights] * len(heads), outputs)
+            each.states for each in self._evolve(layer, [state.weights] * len(merged), outputs)
         ]
         update = maths.normalize(sum(evolved), fallback=evolved[0])
         if _has_residual(layer):

@@ -7,6 +7,7 @@ from qiskit import QuantumCircuit
 
 from qsc import circuits, maths
 from qsc.maths.checks import check_choice
+from qsc.measurements import HBPOVM
 from qsc.models.qsc.model import PILOT_BETA, Head
 from qsc.models.qsc.pilot import pilot_vectors
 from qsc.models.qsc.untrained import pilot_model
@@ -20,6 +21,7 @@ def gallery() -> dict[str, Callable[[], QuantumCircuit]]:
     query, keys = maths.encode_position(bank, 2), maths.encode_position(vocabulary[2:], [0, 1])
     energies = maths.semantic_energies(keys @ query.conj(), 8)
     head = Head.from_angles(ansatz, np.linspace(0.1, 2.4, 4 * ansatz.size).reshape(4, -1))
+    pair = [HBPOVM(circuits.ansatz_circuit(maths.Ansatz(1, depth=1), [angle])) for angle in (1, 2)]
     return {
         "ansatz": lambda: circuits.ansatz_circuit(ansatz, label="ansatz"),
         "state_preparation": lambda: circuits.state_preparation(bank),
@@ -35,7 +37,13 @@ def gallery() -> dict[str, Callable[[], QuantumCircuit]]:
         "born_attention": lambda: circuits.born_attention(energies, beta=PILOT_BETA),
         "amplitude_readout": lambda: circuits.amplitude_readout(keys[1], unitary=value),
         "output_povm": lambda: circuits.output_povm(vocabulary),
-        "hb_povm": lambda: circuits.hb_povm(value.matrix(3)),
+        "hb_povm": lambda: circuits.hb_povm(
+            circuits.ansatz_circuit(ansatz, value.stages[0].angles)
+        ),
+        "measurement_sequence": lambda: circuits.measurement_sequence(
+            [0.6, 0.8], pair, ancillas="reset"
+        ),
+        "mixed_state": lambda: circuits.mixed_state(bank[:4], 0.5),
         "figure_one": lambda: circuits.figure_one([3, 2, 1]),
     }
 

@@ -15,12 +15,13 @@ from qsc.maths.checks import InputError, check_choice, check_memory
 from qsc.maths.unitary import AnsatzStage, PhaseStage
 from qsc.models.qsc.forward import Trace, forward
 from qsc.models.qsc.model import QSC, Head, Layer
-from qsc.models.qsc.prediction import Prediction
+from qsc.models.qsc.prediction import Prediction, by_word
 from qsc.models.qsc.sentence import Sentence
 from qsc.runs.task import Outcome, Task, Values
 
 MAX_CIRCUIT_QUBITS = 12
 MAX_VOCABULARY_ON_CIRCUITS = 64
+MAX_CIRCUITS_A_ROUND = 100_000
 MODEL_TYPES = (
     Sentence, QSC, Layer, Head, maths.Unitary, AnsatzStage, PhaseStage, maths.Ansatz,
     maths.NLSE, maths.Polynomial, maths.Saturable,
@@ -101,34 +102,23 @@ class PredictTask(Task):
     def report(self, outcome: Outcome) -> Prediction:
         values, noise = outcome.values, outcome.noise
         probabilities, readings = values["probabilities"], values["readings"]
-        answers = self.question.candidate_words
         attended = list(dict.fromkeys(self._attended))
         layers = [values[f"layer {number}"] for number in range(len(self.model.layers))]
         notes = list(self.notes)
         if self.model.readout == "born" and readings.max() < 1e-18:
             notes.append("The output overlaps no candidate, so all get the same probability.")
-        exact, raw = (
-            v and _by_word(answers, v["probabilities"]) for v in (outcome.exact, outcome.raw)
-        )
-        own = {**self.settings, "measurement": self.measurement}
-        return Prediction(
-            probabilities=_by_word(answers, probabilities),
-            intervals=_by_word(answers, noise["probabilities"].intervals(probabilities)),
-            resolved=noise["probabilities"].resolves(probabilities),
-            exact=exact,
-            raw=raw,
-            attention=_by_word(attended, values["attention"]),
-            attention_intervals=_by_word(
-                attended, noise["attention"].intervals(values["attention"])
-            ),
-            settings=self.model.settings() | own | outcome.settings(),
-            steps=outcome.steps,
-            rounds=outcome.rounds,
+        margins = noise["attention"].intervals(values["attention"])
+        return Prediction.of(
+            outcome,
+            self.question.candidate_words,
+            self.model.settings() | {**self.settings, "measurement": self.measurement},
+            attention=by_word(attended, values["attention"]),
+            attention_intervals=by_word(attended, margins),
             trace=Trace(probabilities, readings, layers),
-            venue=outcome.venue,
             unknown_words=self.unknown_words,
             projection=self.projection,
             notes=notes,
+            task=self,
         )
 
 
@@ -149,6 +139,14 @@ def check_size(
     )
 
 
+def check_round(examples: int, circuits: int, execution: Execution) -> None:
+    if execution.backend and circuits > MAX_CIRCUITS_A_ROUND:
+        raise InputError(
+            f"{examples:,} examples would take up to {circuits:,} circuits in one round, and the "
+            f"most is {MAX_CIRCUITS_A_ROUND:,}. Take fewer, with --limit."
+        )
+
+
 def check_vocabulary(size: int, execution: Execution) -> None:
     """For a run whose candidates were not named."""
     if execution.backend and size > MAX_VOCABULARY_ON_CIRCUITS:
@@ -163,10 +161,6 @@ def listed_names(candidates: Sequence[str] | str) -> list[str]:
     if not (names := [name for name in map(str.strip, listed) if name]):
         raise InputError("candidates is empty. Name some, as in money,river.")
     return names
-
-
-def _by_word(words: Sequence[str], values: Array) -> dict[str, Any]:
-    return dict(zip(words, values.tolist(), strict=True))
 
 
 def working_bytes(model: QSC, words: int, candidates: int) -> int:

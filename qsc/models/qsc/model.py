@@ -16,6 +16,7 @@ from qsc.maths.checks import (
     check_qubits,
     finite_array,
 )
+from qsc.reports import Report, Table
 
 Aggregate = Literal["mixed", "eigenvector", "centroid"]
 Gauge = Literal["centroid", "paper"]
@@ -71,8 +72,8 @@ class Layer:
             raise InputError(f"potential must have shape (heads, 2R + 1); got {shape}.")
 
 
-@dataclass(frozen=True, eq=False)
-class QSC:
+@dataclass(frozen=True, eq=False, repr=False)
+class QSC(Report):
     """A Quantum Semantic Circuit.
 
     - `aggregate`: carry ρ itself (`mixed`), its top `eigenvector`, or the `centroid`.
@@ -190,6 +191,26 @@ class QSC:
             | {"layers": len(self.layers), "angles": sum(stage.angles.size for stage in stages)}
             | {name: each[0] if len(set(each)) == 1 else each for name, each in by_layer.items()}
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.settings()
+
+    def sections(self) -> list[Table | str]:
+        rows = [
+            (
+                str(number),
+                str(len(layer.heads)),
+                str(sum(s.angles.size for head in layer.heads for u in head for s in u.stages)),
+                ", ".join(f"{beta:.3g}" for beta in np.ravel(layer.beta)),
+                f"{layer.residual:.3g}",
+                str(layer.nlse.nonlinearity),
+            )
+            for number, layer in enumerate(self.layers, start=1)
+        ]
+        names = ("aggregate", "gauge", "position", "frame", "score", "update", "causal", "readout")
+        columns = ("layer", "heads", "angles", "β", "residual", "NLSE's V(n)")
+        options = "; ".join(f"{name}: {getattr(self, name)}" for name in names)
+        return [Table(f"A QSC on {self.qubits} qubits", columns, rows), options]
 
 
 def _check_numbers(name: str, value: float | Array, count: int) -> None:

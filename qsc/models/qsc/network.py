@@ -16,9 +16,6 @@ from qsc.models.text.distance import distance_weights, initial_distance
 from qsc.models.text.recipe import Recipe
 from qsc.training.progress import Params
 
-QUANTUM_PARAMETERS = ("angles", "readout_angles")
-"""Those that set gates. The host applies all others, the embeddings among them."""
-
 _SPREAD = 0.3
 _SHARPNESS = 4.0  # β / √d
 _PAULI_STEPS = 2
@@ -32,14 +29,7 @@ class QSCNetwork:
 
     @property
     def ansatz(self) -> maths.Ansatz:
-        recipe = self.recipe
-        return maths.Ansatz(
-            recipe.qubits,
-            depth=recipe.depth,
-            rotations=recipe.rotations,
-            entangler=recipe.entangler,
-            graph=() if recipe.graph == "none" else recipe.graph,
-        )
+        return self.recipe.ansatz(self.recipe.qubits)
 
     @property
     def width(self) -> int:

@@ -44,6 +44,7 @@ def predict(
     gamma: float | None = None,
     beta: float | None = None,
     model: "QSC | ModelLike | None" = None,
+    error_rate: float | None = None,
     backend: BackendLike = "exact",
     measurement: Measurement = "fidelity",
     confirm: Confirm | None = None,
@@ -57,6 +58,7 @@ def predict(
     `qubits` to `beta` adjust.
 
     A trained `model`, or its file, needs no vectors, and gives a sense, a class or the next word.
+    With `error_rate` it abstains where its validation split erred more often than that.
 
     It returns a `Prediction`; or a `Plan` with `plan=True`, and a `Run` with `detach=True`.
 
@@ -79,7 +81,13 @@ def predict(
 
         if vectors is not None:
             raise InputError("A trained model holds its own vectors. Give the model or vectors.")
-        return predict_trained(model, text, target, candidates, execution, measurement, confirm)
+        return predict_trained(
+            model, text, target, candidates, error_rate, execution, measurement, confirm
+        )
+    if error_rate is not None:
+        raise InputError(
+            "Only a trained model can abstain at an error rate. Give one with --model."
+        )
     if vectors is None:
         raise InputError("Give a trained model with --model, or word vectors with --vectors.")
     options = _UNTRAINED_DEFAULTS | given

@@ -2,13 +2,14 @@
 
 import heapq
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from qsc.engines import Cost, Round, Step
+from qsc.maths.arrays import Array
 from qsc.models.qsc.forward import Trace
 from qsc.reports import Report, Table
-from qsc.runs.task import Venue
+from qsc.runs.task import Outcome, Venue
 
 _WORDS_SHOWN = 10
 
@@ -22,6 +23,8 @@ class Prediction(Report):
     - `exact`: for a sampled run, what the exact engine gives.
     - `raw`: for a mitigated run, what the same counts give without read-out mitigation.
     - `attention`: the last layer's weights, summed over repeats of a word.
+    - `words`: from QSDA, each word's entropy, mixing, routing, coherence and memory attention.
+    - `task`: from a QSC, the model and the states that it ran on, which plots follow.
     - `steps`, `rounds`: what ran where, and every circuit with its outcomes.
     """
 
@@ -30,16 +33,44 @@ class Prediction(Report):
     resolved: bool
     exact: Mapping[str, float] | None
     raw: Mapping[str, float] | None
-    attention: Mapping[str, float]
-    attention_intervals: Mapping[str, Sequence[float]]
+    attention: Mapping[str, float] = field(default_factory=dict)
+    attention_intervals: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    words: Sequence[Mapping[str, Any]] = ()
     settings: Mapping[str, Any]
     steps: Sequence[Step]
     rounds: Sequence[Round]
-    trace: Trace
+    trace: Trace | None = None
+    task: Any = None
     venue: Venue
     unknown_words: Sequence[str] = ()
     projection: Mapping[str, float] | None = None
     notes: Sequence[str] = ()
+
+    @classmethod
+    def of(
+        cls, outcome: Outcome, names: Sequence[str], settings: Mapping[str, Any], **others: Any
+    ) -> "Prediction":
+        probabilities, noise = outcome.values["probabilities"], outcome.noise["probabilities"]
+        exact, raw = (
+            v and by_word(names, v["probabilities"]) for v in (outcome.exact, outcome.raw)
+        )
+        return cls(
+            probabilities=by_word(names, probabilities),
+            intervals=by_word(names, noise.intervals(probabilities)),
+            resolved=noise.resolves(probabilities),
+            exact=exact,
+            raw=raw,
+            settings={**settings, **outcome.settings()},
+            steps=outcome.steps,
+            rounds=outcome.rounds,
+            venue=outcome.venue,
+            **others,
+        )
+
+    @property
+    def abstains(self) -> bool:
+        """Given an `error_rate`, whether the model is too unsure to answer."""
+        return self.probabilities[self.prediction] < self.settings.get("threshold", 0)
 
     @property
     def prediction(self) -> str:
@@ -76,11 +107,13 @@ class Prediction(Report):
             "probabilities": self.probabilities,
             "intervals": self.intervals,
             "resolved": self.resolved,
+            "abstains": self.abstains,
             "exact": self.exact,
             "raw": self.raw,
             "bias": self.bias,
             "attention": self.attention,
             "attention_intervals": self.attention_intervals,
+            "words": list(self.words),
             "unknown_words": list(self.unknown_words),
             "projection": self.projection,
             "notes": list(self.notes),
@@ -95,11 +128,23 @@ class Prediction(Report):
         shown = {word: word if any(map(str.isalnum, word)) else f"“{word}”" for word in attended}
         weights = ", ".join(f"{shown[word]} {self.attention_text(word, 3)}" for word in attended)
         more = ", …" if len(attended) < len(self.attention) else ""
-        return [
-            self.probability_table(),
-            "\n".join([f"Attention: {weights}{more}"] * bool(weights) + list(self.notes)),
-            *self.provenance(),
+        lines = [f"Attention: {weights}{more}"] * bool(weights) + list(self.notes)
+        words = [self._word_table()] if self.words else []
+        notes = ["\n".join(lines)] if lines else []
+        return [self.probability_table(), *words, *notes, *self.provenance()]
+
+    def _word_table(self) -> Table:
+        coherence = "{coherence:+z.3f}" + " ± {coherence_margin:.3f}" * self.sampled
+        rows = [
+            (
+                each["word"],
+                *(text.format(**each) for text in ("{entropy:.3f}", "{mixing:.3f}", coherence)),
+                *(f"{share:.0%}" for share in each["routing"].values()),
+            )
+            for each in self.words
         ]
+        spaces = (f"d = {dimension}" for dimension in self.words[0]["routing"])
+        return Table("Word by word", ("word", "entropy", "mixing", "coherence", *spaces), rows)
 
     def probability_table(self, extra: Mapping[str, Mapping[str, float]] | None = None) -> Table:
         """The top words under the verdict. `extra` adds columns of values by word."""
@@ -129,6 +174,9 @@ class Prediction(Report):
         return f"{weight:.{digits}f}{margin}"
 
     def verdict(self) -> str:
+        if self.abstains:
+            rate = self.settings["error_rate"]
+            return f"Abstains: {self.prediction} is too unsure for an error rate of {rate:.1%}"
         if self.resolved:
             return f"Prediction: {self.prediction}"
         reason = "cannot be told apart with these shots" if self.sampled else "tie"
@@ -162,3 +210,7 @@ class Prediction(Report):
             Table("What ran where", ("step", "where", "circuits", "shots"), rows),
             "\n".join(lines),
         ]
+
+
+def by_word(words: Sequence[str], values: Array) -> dict[str, Any]:
+    return dict(zip(words, values.tolist(), strict=True))

@@ -1,0 +1,85 @@
+"""A notebook widget that reruns a prediction as its sliders move."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from qsc import maths
+from qsc.backends import choose
+from qsc.extras import require
+from qsc.models.qsc.inference import PredictTask
+from qsc.models.qsc.journey import journey
+from qsc.models.qsc.pilot import pilot
+from qsc.models.qsc.prediction import Prediction
+from qsc.plots.files import rendered
+from qsc.plots.layers import plot_amplitudes, plot_attention
+from qsc.plots.probabilities import plot_probabilities
+from qsc.runs.execute import execute
+
+_SHOTS = {"exact": None} | {f"{10**power:,}": 10**power for power in range(2, 7)}
+
+
+def explore(prediction: Prediction | None = None) -> Any:
+    """Sliders for γ, β, the residual weight, shots and noise, over a QSC's prediction or the pilot.
+
+    A slider that has been moved sets every layer. Noise is the depolarising error of each
+    two-qubit gate. It always runs on Aer, wherever the prediction ran, so it spends nothing.
+    """
+    widgets = require("ipywidgets", extra="notebooks")
+    prediction = prediction or pilot(backend="exact")
+    journey(prediction)  # refuses what is no QSC
+    task = PredictTask(**vars(prediction.task) | {"settings": prediction.settings})
+    first, fine = task.model.layers[0], {"continuous_update": False, "readout_format": ".3g"}
+    gamma, beta = prediction.settings.get("gamma", 0), float(np.mean(first.beta))
+    sliders = {
+        "gamma": widgets.FloatSlider(
+            gamma, min=min(-5, gamma), max=max(5, gamma), step=0.05, description="γ", **fine
+        ),
+        "beta": widgets.FloatSlider(
+            beta, min=min(0, beta), max=max(50, 2 * beta), step=0.5, description="β", **fine
+        ),
+        "residual": widgets.FloatSlider(
+            float(first.residual), max=1, step=0.01, description="residual", **fine
+        ),
+        "shots": widgets.SelectionSlider(
+            options=_SHOTS, description="shots", continuous_update=False
+        ),
+        "noise": widgets.FloatSlider(0, max=0.05, step=0.001, description="noise", **fine),
+    }
+    start, picture = {name: slider.value for name, slider in sliders.items()}, widgets.Image()
+
+    def redraw(_: Any = None) -> None:
+        moved = {name: each.value for name, each in sliders.items() if each.value != start[name]}
+        picture.value = _picture(rerun(task, **moved))
+
+    for slider in sliders.values():
+        slider.observe(redraw, "value")
+    redraw()
+    picture.layout.max_width = "900px"
+    panel = widgets.Box(list(sliders.values()), layout={"flex_flow": "row wrap"})
+    return widgets.VBox([panel, picture])
+
+
+def rerun(
+    task: PredictTask, *, shots: int | None = None, noise: float = 0.0, **changes: float
+) -> Prediction:
+    from qsc.backends.aer import AerBackend
+
+    cubic = {"nonlinearity": maths.cubic(changes.pop("gamma"))} if "gamma" in changes else {}
+    own: Any = changes
+    layers = [replace(each, nlse=replace(each.nlse, **cubic), **own) for each in task.model.layers]  # type: ignore[arg-type]
+    backend = AerBackend(two_qubit_error=noise) if shots or noise else "exact"
+    changed = replace(task, model=replace(task.model, layers=layers))
+    return execute(changed, choose(backend, shots=shots, seed=0))
+
+
+def _picture(prediction: Prediction) -> bytes:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 5.5), layout="constrained")
+    top, bottom = figure.subfigures(2)
+    plot_probabilities(prediction, ax=top.subplots())
+    for plot, ax in zip((plot_attention, plot_amplitudes), bottom.subplots(1, 2), strict=True):
+        plot(prediction, ax=ax)
+    return rendered(figure, ".png")

@@ -1,0 +1,41 @@
+"""Writing figures, and making the axes that a plot was not given."""
+
+import io
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qsc.data.files import write_atomically
+from qsc.maths.checks import check_choice
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+PICTURES = (".png", ".svg", ".pdf")
+BLUE, PALE, RED, GREY = "#0f62fe", "#a6c8ff", "#da1e28", "#6f6f6f"
+
+
+def axes_for(ax: "Axes | None", width: float = 6.5, height: float = 3.6) -> "Axes":
+    from matplotlib import pyplot
+
+    ax = ax or pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def picture_path(out: str | PathLike[str]) -> Path:
+    check_choice("The picture's ending", Path(out).suffix.lower(), PICTURES)
+    return Path(out).expanduser()
+
+
+def rendered(figure: Any, ending: str) -> bytes:
+    """It also closes the figure."""
+    from matplotlib import pyplot
+
+    figure.savefig(content := io.BytesIO(), format=ending[1:], bbox_inches="tight")
+    pyplot.close(figure)
+    return content.getvalue()
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    write_atomically(path, rendered(figure, path.suffix.lower()))

@@ -1,0 +1,125 @@
+"""Following one word through a QSC's layers. These show the exact engine's states."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qsc import maths
+from qsc.maths.checks import check_integer
+from qsc.models.qsc.journey import Journey, journey
+from qsc.models.qsc.prediction import Prediction
+from qsc.plots.files import axes_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_LABELS = 16
+_MOST_LINES = 32
+
+
+def plot_amplitudes(
+    prediction: Prediction, word: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """A row for the word's state, and for each layer's output. Area is probability, colour phase.
+
+    A mixed state shows its populations, and the phases of its top eigenvector.
+    """
+    trip = journey(prediction, word)
+    states = [trip.start, *(stop.leaving for stop in trip.stops)]
+    populations = np.array([state.populations() for state in states])
+    phases = np.angle([maths.top_eigenvector(state) for state in states])
+    count, size = populations.shape
+    ax = axes_for(ax, 7.5, 1.3 + 0.55 * min(count, 20))
+    largest = min(32, 380 / size, 650 / count) ** 2
+    dots = ax.scatter(
+        *np.meshgrid(np.arange(size), np.arange(count)),
+        s=largest * populations / populations.max(),
+        c=phases,
+        cmap="twilight_shifted",
+        vmin=-np.pi,
+        vmax=np.pi,
+        edgecolors="k",
+        linewidths=0.4,
+    )
+    bar = ax.figure.colorbar(dots, ax=ax, label="phase", aspect=8)
+    bar.set_ticks([-np.pi, 0, np.pi], labels=["−π", "0", "π"])
+    shown = range(0, size, max(1, size // _MOST_LABELS))
+    ax.set_xticks(
+        shown, [f"{k:0{size.bit_length() - 1}b}" for k in shown], rotation=90 * (size > 8)
+    )
+    ax.set_yticks(range(count), ["input", *(f"layer {n}" for n in range(1, count))])
+    ax.set(xlabel="basis state", xlim=(-0.6, size - 0.4), ylim=(count - 0.4, -0.6))
+    ax.set_title(f"The amplitudes of “{trip.word}”", parse_math=False)
+    return ax
+
+
+def plot_attention(
+    prediction: Prediction, word: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """The word's attention over the sentence, with a row for each layer and head."""
+    trip = journey(prediction, word)
+    weights = np.vstack([stop.attention for stop in trip.stops])
+    ax = axes_for(ax, min(14, 3.5 + 0.45 * len(trip.sentence)), 1.8 + 0.35 * min(len(weights), 30))
+    image = ax.imshow(weights, cmap="Blues", vmin=0, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="weight", aspect=8)
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(range(len(trip.sentence)), trip.sentence, parse_math=False, **slant)
+    ax.set_yticks(range(len(weights)), _head_names(trip))
+    ax.set_title(f"The attention of “{trip.word}”", parse_math=False)
+    return ax
+
+
+def plot_spectrum(
+    prediction: Prediction, word: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """The eigenvalues of ρ, the mixture of what the word attends to, for each layer and head."""
+    trip, ax = journey(prediction, word), axes_for(ax)
+    mixtures = (rho for stop in trip.stops for rho in stop.attended)
+    for name, rho in zip(_head_names(trip), mixtures, strict=True):
+        values = maths.spectrum(rho)
+        ax.plot(np.arange(1, len(values) + 1), values, "o-", label=name)
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.set(xlabel="rank", ylabel="eigenvalue", ylim=(0, 1.05))
+    ax.set_title(f"ρ's spectrum for “{trip.word}”", parse_math=False)
+    if len(ax.lines) <= _MOST_LABELS:
+        ax.legend(frameon=False)
+    return ax
+
+
+def plot_nlse(
+    prediction: Prediction,
+    word: str | None = None,
+    *,
+    layer: int = 1,
+    head: int = 1,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The phase that each amplitude gains under the NLSE. A line's width is its probability.
+
+    Of a mixed state it shows the heaviest member. Layers and heads count from 1.
+    """
+    trip = journey(prediction, word)
+    check_integer("layer", layer, 1, len(trip.stops))
+    stop = trip.stops[layer - 1]
+    check_integer("head", head, 1, len(stop.before_nlse))
+    start, nlse = stop.before_nlse[head - 1], replace(stop.nlse, steps=max(stop.nlse.steps, 100))
+    path = np.array([s.states[start.weights.argmax()] for s in (start, *nlse.trajectory(start))])
+    gained = np.unwrap(np.angle(path * path[0].conj()), axis=0)
+    times, sizes, ax = np.linspace(0, nlse.time, len(path)), abs(path) ** 2, axes_for(ax)
+    for rank, k in enumerate(np.argsort(-sizes[0])[:_MOST_LINES]):
+        style = {"color": f"C{rank}", "label": f"|{k}⟩: {sizes[0, k]:.2f} → {sizes[-1, k]:.2f}"}
+        style = style if rank < 6 else {"color": "0.75"}
+        ax.plot(times, gained[:, k], lw=0.7 + 6 * sizes[0, k], zorder=-rank, **style)  # type: ignore[arg-type]
+    ax.legend(title="probability", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    ax.set(xlabel="time", ylabel="phase gained, in radians")
+    ax.set_title(f"The NLSE on “{trip.word}”, in layer {layer}", parse_math=False)
+    return ax
+
+
+def _head_names(trip: Journey) -> list[str]:
+    return [
+        f"layer {layer}" + f", head {head}" * (len(stop.attended) > 1)
+        for layer, stop in enumerate(trip.stops, start=1)
+        for head in range(1, len(stop.attended) + 1)
+    ]

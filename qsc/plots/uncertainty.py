@@ -1,0 +1,70 @@
+"""How sure a trained model is, and whether it should be."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qsc.maths.checks import InputError
+from qsc.models.qsc.prediction import Prediction
+from qsc.plots.files import GREY, RED, axes_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SPACES = ("#d0e2ff", "#78a9ff", "#0043ce")
+
+
+def plot_uncertainty(prediction: Prediction, *, ax: "Axes | None" = None) -> "Axes":
+    """QSDA word by word. A bar is the entropy, divided as the word was routed."""
+    if not (words := prediction.words):
+        raise InputError("Only a QSDA model says how unsure it is of each word. See --arch.")
+    ax, spots = axes_for(ax, min(14, 4 + 0.45 * len(words)), 3.8), np.arange(len(words))
+    columns = {key: np.array([each[key] for each in words]) for key in words[0]}
+    bottom = np.zeros(len(words))
+    for space, colour in zip(words[0]["routing"], _SPACES, strict=False):
+        part = columns["entropy"] * [shares[space] for shares in columns["routing"]]
+        ax.bar(spots, part, bottom=bottom, color=colour, label=f"entropy, share of d = {space}")
+        bottom += part
+    margins = columns["coherence_margin"] if prediction.sampled else None
+    ax.errorbar(spots, columns["coherence"], margins, fmt="o", color=RED, label="coherence")
+    ax.axhline(0, color=GREY, lw=0.6)
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(spots, columns["word"].tolist(), parse_math=False, **slant)
+    ax.set_ylabel("nats; mean score")
+    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    ax.set_title(prediction.verdict(), parse_math=False, wrap=True, size="medium")
+    return ax
+
+
+def plot_reliability(
+    evaluation: Any, *, label: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Accuracy against confidence, with 95% intervals. Several evaluations may share the axes."""
+    ax, bins = axes_for(ax, 4.6, 4.4), evaluation.reliability
+    if not ax.lines:
+        ax.plot([0, 1], [0, 1], ":", color=GREY)
+    x, y = (np.array([each[key] for each in bins]) for key in ("confidence", "accuracy"))
+    reach = np.abs(np.array([each["interval"] for each in bins]).T - y)
+    ece = f", ECE {evaluation.ece:.3f}" if "ece" in evaluation.scores else ""
+    name = (label or evaluation.settings["arch"]).replace("$", r"\$")
+    ax.errorbar(x, y, reach, fmt="o-", capsize=3, label=name + ece)
+    ax.set(
+        xlabel="confidence", ylabel="accuracy", xlim=(0, 1.02), ylim=(0, 1.02), title="Reliability"
+    )
+    ax.legend(frameon=False, loc="upper left")
+    return ax
+
+
+def plot_routing(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """The share of words that QSDA sent to each Hilbert space, over its training."""
+    history = model.training["history"]
+    if "routing" not in history[0]:
+        raise InputError("Only a QSDA model routes its words. See --arch.")
+    ax, spaces = axes_for(ax), list(history[0]["routing"])
+    shares = [[check["routing"][space] for check in history] for space in spaces]
+    labels = [f"d = {space}" for space in spaces]
+    ax.stackplot([check["step"] for check in history], shares, labels=labels, colors=_SPACES)
+    ax.set(xlabel="step", ylabel="share of words", title="Routing over training")
+    ax.margins(0)
+    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    return ax
