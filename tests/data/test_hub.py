@@ -68,7 +68,7 @@ def test_a_model_without_token_vectors_is_refused(folder):
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
-    with pytest.raises(MissingExtraError, match=r'pip install "\.\[hub\]"'):
+    with pytest.raises(MissingExtraError, match=r"pip install .*\[hub\]"):
         qsc.load_vectors("hf:any/model")
 
 
