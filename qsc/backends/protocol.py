@@ -39,8 +39,8 @@ class JobResult:
 
     Column k is the outcome whose classical bits spell k, with bit 0 the lowest. The weights are
     frequencies over `shots`, or exact probabilities where `shots` is None. After read-out
-    mitigation, `raw` keeps the frequencies as measured, and `readouts` their calibration. `compiled`
-    has each batch's template as it ran, with the `device`'s qubits for each copy of it.
+    mitigation, `raw` keeps the frequencies as measured, and `readouts` their calibration.
+    `compiled` has each batch's template as it ran, with the `device`'s qubits for each copy of it.
     """
 
     weights: Sequence[Array]

@@ -74,7 +74,7 @@ class RanCircuit(Report):
     def counts(self) -> dict[str, int]:
         """By bit string, bit 0 last. It is empty where nothing was sampled."""
         counts = np.rint(self.frequencies * (self.shots or 0)).astype(int)
-        return {self.bits(cell): int(counts[cell]) for cell in np.flatnonzero(counts)}
+        return {self.bits(cell): int(counts[cell]) for cell in np.flatnonzero(counts).tolist()}
 
     @property
     def gate_counts(self) -> dict[str, dict[str, int]]:

@@ -19,8 +19,8 @@ _API, _CONTEXT, _SCHEDULE = 2, 3, 17
 FRAME, COUNT, _TAKEN, _DONE, _USERS, _REQUEST = range(1, 7)
 
 _WORD = ir.IntType(64)
-_malloc = types.ExternalFunction("malloc", types.int64(types.int64))
-_free = types.ExternalFunction("free", types.void(types.int64))
+_malloc: Any = types.ExternalFunction("malloc", types.int64(types.int64))
+_free: Any = types.ExternalFunction("free", types.void(types.int64))
 
 
 def shares(rows: int, work_a_row: int) -> int:

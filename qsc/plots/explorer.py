@@ -17,7 +17,7 @@ from qsc.plots.layers import plot_amplitudes, plot_attention
 from qsc.plots.probabilities import plot_probabilities
 from qsc.runs.execute import execute
 
-_SHOTS = {"exact": None} | {f"{10**power:,}": 10**power for power in range(2, 7)}
+_SHOTS = {"exact": 0} | {f"{10**power:,}": 10**power for power in range(2, 7)}
 
 
 def explore(prediction: Prediction | None = None) -> Any:
@@ -29,9 +29,10 @@ def explore(prediction: Prediction | None = None) -> Any:
     widgets = require("ipywidgets", extra="notebooks")
     prediction = prediction or pilot(backend="exact")
     journey(prediction)  # refuses what is no QSC
-    task = PredictTask(**vars(prediction.task) | {"settings": prediction.settings})
+    task = prediction.task
     first, fine = task.model.layers[0], {"continuous_update": False, "readout_format": ".3g"}
-    gamma, beta = prediction.settings.get("gamma", 0), float(np.mean(first.beta))
+    linear_term = getattr(first.nlse.nonlinearity, "couplings", ())[:1]
+    gamma, beta = -float(sum(linear_term)), float(np.mean(first.beta))
     sliders = {
         "gamma": widgets.FloatSlider(
             gamma, min=min(-5, gamma), max=max(5, gamma), step=0.05, description="γ", **fine
@@ -61,9 +62,7 @@ def explore(prediction: Prediction | None = None) -> Any:
     return widgets.VBox([panel, picture])
 
 
-def rerun(
-    task: PredictTask, *, shots: int | None = None, noise: float = 0.0, **changes: float
-) -> Prediction:
+def rerun(task: PredictTask, *, shots: int = 0, noise: float = 0.0, **changes: float) -> Prediction:
     from qsc.backends.aer import AerBackend
 
     cubic = {"nonlinearity": maths.cubic(changes.pop("gamma"))} if "gamma" in changes else {}
@@ -71,15 +70,16 @@ def rerun(
     layers = [replace(each, nlse=replace(each.nlse, **cubic), **own) for each in task.model.layers]  # type: ignore[arg-type]
     backend = AerBackend(two_qubit_error=noise) if shots or noise else "exact"
     changed = replace(task, model=replace(task.model, layers=layers))
-    return execute(changed, choose(backend, shots=shots, seed=0))
+    return execute(changed, choose(backend, shots=shots or None, seed=0))
 
 
 def _picture(prediction: Prediction) -> bytes:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 5.5), layout="constrained")
-    top, bottom = figure.subfigures(2)
-    plot_probabilities(prediction, ax=top.subplots())
-    for plot, ax in zip((plot_attention, plot_amplitudes), bottom.subplots(1, 2), strict=True):
-        plot(prediction, ax=ax)
+    grid = figure.add_gridspec(2)
+    top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+    plot_probabilities(prediction, ax=top.add_subplot())
+    plot_attention(prediction, ax=bottom.add_subplot(121))
+    plot_amplitudes(prediction, ax=bottom.add_subplot(122))
     return rendered(figure, ".png")

@@ -1,7 +1,7 @@
 """Following one word through a QSC's layers. These show the exact engine's states."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -45,9 +45,7 @@ def plot_amplitudes(
     bar = ax.figure.colorbar(dots, ax=ax, label="phase", aspect=8)
     bar.set_ticks([-np.pi, 0, np.pi], labels=["−π", "0", "π"])
     shown = range(0, size, max(1, size // _MOST_LABELS))
-    ax.set_xticks(
-        shown, [f"{k:0{size.bit_length() - 1}b}" for k in shown], rotation=90 * (size > 8)
-    )
+    ax.set_xticks(shown, [_bits(k, size) for k in shown], rotation=90 * (size > 8))
     ax.set_yticks(range(count), ["input", *(f"layer {n}" for n in range(1, count))])
     ax.set(xlabel="basis state", xlim=(-0.6, size - 0.4), ylim=(count - 0.4, -0.6))
     ax.set_title(f"The amplitudes of “{trip.word}”", parse_math=False)
@@ -63,7 +61,7 @@ def plot_attention(
     ax = axes_for(ax, min(14, 3.5 + 0.45 * len(trip.sentence)), 1.8 + 0.35 * min(len(weights), 30))
     image = ax.imshow(weights, cmap="Blues", vmin=0, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="weight", aspect=8)
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(trip.sentence)), trip.sentence, parse_math=False, **slant)
     ax.set_yticks(range(len(weights)), _head_names(trip))
     ax.set_title(f"The attention of “{trip.word}”", parse_math=False)
@@ -108,13 +106,17 @@ def plot_nlse(
     gained = np.unwrap(np.angle(path * path[0].conj()), axis=0)
     times, sizes, ax = np.linspace(0, nlse.time, len(path)), abs(path) ** 2, axes_for(ax)
     for rank, k in enumerate(np.argsort(-sizes[0])[:_MOST_LINES]):
-        style = {"color": f"C{rank}", "label": f"|{k}⟩: {sizes[0, k]:.2f} → {sizes[-1, k]:.2f}"}
-        style = style if rank < 6 else {"color": "0.75"}
-        ax.plot(times, gained[:, k], lw=0.7 + 6 * sizes[0, k], zorder=-rank, **style)  # type: ignore[arg-type]
+        label = f"|{_bits(k, path.shape[1])}⟩: {sizes[0, k]:.2f} → {sizes[-1, k]:.2f}"
+        style: dict[str, Any] = {"c": f"C{rank}", "label": label} if rank < 6 else {"c": "0.75"}
+        ax.plot(times, gained[:, k], lw=0.7 + 6 * sizes[0, k], zorder=-rank, **style)
     ax.legend(title="probability", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     ax.set(xlabel="time", ylabel="phase gained, in radians")
     ax.set_title(f"The NLSE on “{trip.word}”, in layer {layer}", parse_math=False)
     return ax
+
+
+def _bits(index: int, size: int) -> str:
+    return f"{index:0{size.bit_length() - 1}b}"
 
 
 def _head_names(trip: Journey) -> list[str]:

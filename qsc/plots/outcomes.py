@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_BARS = 32
+_COLOURS = [f"C{number}" for number in range(10) if number != 7]  # C7 is the idle qubits' grey
 
 
 def plot_counts(circuit: RanCircuit, *, ax: "Axes | None" = None) -> "Axes":
@@ -61,13 +62,13 @@ def plot_layout(circuit: RanCircuit, *, ax: "Axes | None" = None) -> "Axes":
     edges, size = np.array(target.build_coupling_map().get_edges()), target.num_qubits
     graph = coo_array((np.ones(len(edges)), edges.T), (size, size))
     places = _places(np.minimum(csgraph.shortest_path(graph, directed=False), size))
-    ax = axes_for(ax, 7, 6)
+    ax = axes_for(ax, 8, 7)
     ax.add_collection(LineCollection(places[edges], colors="0.82", zorder=0))
-    ax.scatter(*places.T, s=14, color="0.75")
+    ax.scatter(places[:, 0], places[:, 1], s=14, color="0.75")
     for number, lane in enumerate(circuit.qubits):
-        colour, own = f"C{number % 7}", np.isin(edges, lane).all(axis=1)
+        colour, own = _COLOURS[number % len(_COLOURS)], np.isin(edges, lane).all(axis=1)
         ax.add_collection(LineCollection(places[edges[own]], colors=colour, linewidths=3, zorder=1))
-        ax.scatter(*places[list(lane)].T, s=190, color=colour, zorder=2)
+        ax.scatter(places[lane, 0], places[lane, 1], s=170, color=colour, zorder=2)
         for qubit in lane:
             ax.annotate(str(qubit), places[qubit], ha="center", va="center", color="w", size=6.5)
     ax.set_axis_off()
@@ -91,7 +92,7 @@ def _places(distances: Array) -> Array:
 def _bars(
     names: Sequence[str], found: Array, bounds: Array, exact: Array, ax: "Axes | None"
 ) -> "Axes":
-    ax, spots = axes_for(ax, max(5, 2 + 0.3 * len(names))), np.arange(len(names))
+    ax, spots = axes_for(ax, max(6, 3.5 + 0.3 * len(names))), np.arange(len(names))
     ax.bar(spots, found, color=PALE, label="measured")
     if np.ptp(bounds, axis=1).any():
         reach = np.abs(bounds.T - found)
@@ -99,5 +100,5 @@ def _bars(
     ax.plot(spots, exact, "D", color=RED, ms=4, label="exact")
     ax.set_xticks(spots, names, parse_math=False, rotation=90 * (len("".join(names)) > 40))
     ax.set(xlabel="outcome", ylabel="probability")
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return ax

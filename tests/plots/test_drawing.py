@@ -33,6 +33,8 @@ def test_the_gallery_is_current(name):
     drawing = (FOLDER / f"{name}.txt").read_text(encoding="utf-8")
     assert labels(drawing) == labels(text_drawing(circuit))
     assert stored.num_clbits == circuit.num_clbits
+    if "reset" in circuit.count_ops():  # it has no matrix
+        return close(*(qsc.backends.run(each).weights for each in (stored, circuit)))
     angles = range(circuit.num_parameters)
     stored, circuit = (matrix(each.assign_parameters(angles)) for each in (stored, circuit))
     if name == "output_povm":  # an SVD completes it, freely; the outcomes are what is fixed

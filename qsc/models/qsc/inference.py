@@ -72,8 +72,12 @@ class PredictTask(Task):
         check_choice("measurement", self.measurement, get_args(Measurement))
 
     @property
+    def target(self) -> str:
+        return self.settings["target"]
+
+    @property
     def title(self) -> str:
-        return f"the prediction for “{self.settings['target']}”"
+        return f"the prediction for “{self.target}”"
 
     @property
     def working_bytes(self) -> int:
@@ -84,7 +88,7 @@ class PredictTask(Task):
     def _attended(self) -> list[str]:
         """Under a mask, the query is one of the words."""
         if self.model.update == "all" or self.model.causal:
-            return [*self.question.context_words, self.settings["target"]]
+            return [*self.question.context_words, self.target]
         return list(self.question.context_words)
 
     def run(self, engine: Engine) -> Values:

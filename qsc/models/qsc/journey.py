@@ -39,16 +39,14 @@ def journey(prediction: Prediction, word: str | None = None) -> Journey:
     if prediction.task is None:
         raise InputError("This needs a QSC's prediction. For QSDA's, use plot_uncertainty.")
     model, question = prediction.task.model, prediction.task.question
-    words, sentence = [*question.context_words, prediction.settings["target"]], question.sentence
+    words, sentence = [*question.context_words, prediction.task.target], question.sentence
     followed = {fold(each): at for at, each in enumerate(words)}
     followed = followed if model.update == "all" else {fold(words[-1]): len(words) - 1}
     if word is not None and fold(word) not in followed:
         raise InputError(f"The model changes only {', '.join(followed)}; got {word!r}.")
     place = len(words) - 1 if word is None else followed[fold(word)]
-    every, layers = (
-        len(words) if model.update == "all" or model.causal else None,
-        list[LayerTrace](),
-    )
+    every = len(words) if model.update == "all" or model.causal else None
+    layers: list[LayerTrace] = []
     trace = forward(model, ExactEngine(), sentence, question.candidates, last=every, layers=layers)
 
     def own(ensemble: Ensemble) -> Ensemble:

@@ -19,7 +19,7 @@ from qsc.maths.checks import InputError, check_choice
 from qsc.models.qsc import paper
 from qsc.models.qsc.inference import PredictTask, Question
 from qsc.models.qsc.model import PILOT_BETA, PILOT_GAMMA, Gauge
-from qsc.models.qsc.prediction import Prediction
+from qsc.models.qsc.prediction import Prediction, by_word
 from qsc.models.qsc.untrained import pilot_model
 from qsc.reports import Table
 from qsc.runs.execute import Confirm, RunOptions, execute
@@ -133,6 +133,10 @@ class PilotTask(PredictTask):
         return cls(pilot_model(gamma=gamma, **options), question, measurement, settings)
 
     @property
+    def target(self) -> str:
+        return paper.QUERY
+
+    @property
     def title(self) -> str:
         return "the pilot"
 
@@ -154,7 +158,7 @@ class PilotTask(PredictTask):
         result, question = super().report(outcome), self.question
         sentence, words = question.sentence, question.candidate_words
         values = maths.encode_position(sentence.context, sentence.context_positions)
-        spectrum = maths.spectrum(maths.Ensemble(result.trace.attention[0][0], values))
+        spectrum = maths.spectrum(maths.Ensemble(outcome.values["layer 0"][0], values))
         first, second = np.append(spectrum, 0)[:2]
         as_published = (tuple(question.context_words), result.settings["beta"]) == (
             paper.CONTEXT,
@@ -167,9 +171,9 @@ class PilotTask(PredictTask):
         notes.append("The pilot copies its context and shows no disambiguation: see qsc validate.")
         return PilotResult(
             **vars(replace(result, notes=notes)),
-            overlaps=dict(zip(words, result.trace.readings.tolist(), strict=True)),
+            overlaps=by_word(words, outcome.values["readings"]),
             eigenvalue_ratio=float(first / second) if second > 1e-12 else None,
-            linear=dict(zip(words, self._linear().tolist(), strict=True)),
+            linear=by_word(words, self._linear()),
             paper=published,
         )
 

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+import qsc
+from qsc import maths, plots
+from qsc.models.qsc.journey import journey
+from qsc.plots.explorer import rerun
+from tests.helpers import close, density_matrix
+
+TEXT = "river money bank water"
+FOLLOWING = [plots.plot_amplitudes, plots.plot_attention, plots.plot_spectrum, plots.plot_nlse]
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    yield
+    pyplot.close("all")
+
+
+def predicted(**options):
+    model = qsc.QSC.random(maths.Ansatz(3), layers=2, seed=0, **options)
+    return qsc.predict(TEXT, target="bank", vectors=qsc.pilot_vectors(), model=model)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"heads": 2}, {"frame": "value"}, {"update": "all"}, {"causal": True}],
+    ids=str,
+)
+@pytest.mark.parametrize("aggregate", ["eigenvector", "mixed", "centroid"])
+def test_the_journey_ends_in_the_prediction(aggregate, options):
+    result = predicted(aggregate=aggregate, **options)
+    last, candidates = journey(result).stops[-1], result.task.question.candidates
+    fidelities = np.einsum(
+        "ka,ab,kb->k", candidates.conj(), density_matrix(last.leaving), candidates
+    ).real
+    close(fidelities / fidelities.sum(), list(result.probabilities.values()))
+    close(last.attention.mean(axis=0), [result.attention.get(word, 0) for word in TEXT.split()])
+    for plot in FOLLOWING:
+        ax = pyplot.subplots()[1]
+        assert plot(result, ax=ax) is ax
+
+
+def test_the_pilots_plots_show_the_papers_values():
+    result = qsc.pilot(gauge="paper")
+    first, second = plots.plot_spectrum(result).lines[0].get_ydata()
+    close(first / second, result.eigenvalue_ratio)
+    close(plots.plot_attention(result).images[0].get_array(), [[*result.attention.values(), 0]])
+    # With H₀ = 0, an amplitude gains the phase γ·|ψ|²·t.
+    stop = journey(result).stops[0]
+    gained = [line.get_ydata()[-1] for line in plots.plot_nlse(result).lines]
+    close(gained, 0.05 * stop.nlse.time * np.sort(stop.before_nlse[0].populations())[::-1])
+
+
+def test_only_a_word_that_changes_can_be_followed():
+    assert journey(predicted(update="all"), "River").word == "river"
+    with pytest.raises(qsc.InputError, match="changes only bank"):
+        plots.plot_amplitudes(predicted(), "river")
+    with pytest.raises(qsc.InputError, match="layer"):
+        plots.plot_nlse(predicted(), layer=3)
+
+
+def test_words_are_never_read_as_formulas():
+    vectors = qsc.data.WordVectors(["a", "b", "c"], np.eye(3))
+    result = qsc.predict("a b", vectors=vectors)
+    result.task.question.context_words[0] = r"$\oops$"
+    ax = plots.plot_attention(result)
+    ax.figure.canvas.draw()
+    assert ax.get_xticklabels()[0].get_text() == r"$\oops$"
+
+
+def test_counts_stand_beside_exact_values():
+    circuit = qsc.pilot(shots=300, seed=0).rounds[2][0]
+    ax = plots.plot_counts(circuit)
+    close([bar.get_height() for bar in ax.patches], circuit.frequencies)
+    close(ax.lines[-1].get_ydata(), circuit.exact)
+    with pytest.raises(qsc.InputError, match="no device"):
+        plots.plot_layout(circuit)
+
+
+def test_the_explorer_reruns_what_its_sliders_say():
+    task = qsc.pilot().task
+    moved = rerun(task, gamma=2.0, beta=1.0).probabilities
+    assert moved == pytest.approx(qsc.pilot(gamma=2, beta=1).probabilities)
+    assert rerun(task, residual=1.0).prediction == "bank"
+    assert rerun(task, shots=100).settings["shots"] == 100
+    close(list(rerun(task, noise=1.0).probabilities.values()), 0.25, 0.02)
+
+    panel, picture = plots.explore().children
+    assert [s.description for s in panel.children] == ["γ", "β", "residual", "shots", "noise"]
+    before, panel.children[0].value = bytes(picture.value), 3.0
+    assert before.startswith(b"\x89PNG")
+    assert bytes(picture.value) != before
