@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: pilot test lint gallery notebook bench
+.PHONY: pilot test lint gallery api notebook bench
 
 pilot: $(VENV)/.base
 	@$(BIN)/qsc pilot
@@ -19,6 +19,9 @@ lint: $(VENV)/.dev
 gallery: $(VENV)/.base
 	for name in $$($(BIN)/qsc draw); do for ending in qasm txt; do \
 		$(BIN)/qsc draw $$name --out circuits/$$name.$$ending || exit 1; done; done
+
+api: $(VENV)/.dev
+	$(BIN)/python docs/build_api.py
 
 notebook: $(VENV)/.all
 	$(BIN)/jupyter lab notebooks

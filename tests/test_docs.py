@@ -9,6 +9,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from docs import build_api
 from tests.helpers import invoke
 
 ROOT = Path(__file__).parents[1]
@@ -59,6 +60,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+def test_the_api_reference_is_current():
+    """If this fails after a change to a public name or its docstring, run `make api`."""
+    assert build_api.PAGE.read_text("utf-8") == build_api.reference()
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_LABELS = 16
 _MOST_LINES = 32
+_BESIDE = (1.03, 0, 0.03, 1)
 
 
 def plot_amplitudes(
@@ -42,7 +43,7 @@ def plot_amplitudes(
         edgecolors="k",
         linewidths=0.4,
     )
-    bar = ax.figure.colorbar(dots, ax=ax, label="phase", aspect=8)
+    bar = ax.figure.colorbar(dots, ax.inset_axes(_BESIDE), label="phase")
     bar.set_ticks([-np.pi, 0, np.pi], labels=["−π", "0", "π"])
     shown = range(0, size, max(1, size // _MOST_LABELS))
     ax.set_xticks(shown, [_bits(k, size) for k in shown], rotation=90 * (size > 8))
@@ -60,7 +61,11 @@ def plot_attention(
     weights = np.vstack([stop.attention for stop in trip.stops])
     ax = axes_for(ax, min(14, 3.5 + 0.45 * len(trip.sentence)), 1.8 + 0.35 * min(len(weights), 30))
     image = ax.imshow(weights, cmap="Blues", vmin=0, aspect="auto")
-    ax.figure.colorbar(image, ax=ax, label="weight", aspect=8)
+    ax.figure.colorbar(image, ax.inset_axes(_BESIDE), label="weight")
+    if max(weights.shape) <= _MOST_LABELS:
+        for (row, column), weight in np.ndenumerate(weights):
+            ink = "w" if weight > 0.6 * weights.max() else "k"
+            ax.text(column, row, f"{weight:.2f}", color=ink, ha="center", va="center", size=8)
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(range(len(trip.sentence)), trip.sentence, parse_math=False, **slant)
     ax.set_yticks(range(len(weights)), _head_names(trip))
