@@ -1,10 +1,13 @@
 """Fitting a Born MPS by likelihood, straight from the trials, at a cost linear in their length.
 
-Each site is an isometry for each valence, so its probabilities are squares that sum to 1. It is
-a shared part, plus penalised departures for the position and for the valence.
+Each site is an isometry for each valence, so its probabilities are squares that sum to 1. All
+start from one anchor, and a Gaussian prior holds back each way of departing from it. So a small
+study gets a nearly stationary model, and a large one whatever its trials support.
 """
 
-import os
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,15 +17,21 @@ from qsc.data.trials import MISSING, Trials
 from qsc.maths import mps
 from qsc.maths.arrays import Array, namespace
 from qsc.maths.checks import check_memory
-from qsc.models.recall.model import outcome_scores, possible, possible_states
+from qsc.models.recall.model import possible_states
 from qsc.training.progress import Params
 from qsc.training.rows import fit_rows
 
-HIDDEN = int(os.getenv("H", 2))
-_STEPS = int(os.getenv("ST", 300))
-_RATE = float(os.getenv("LR", 0.03))
-_BATCH = 512
-_PENALTIES = eval(os.getenv("PEN", '{"position": 10, "valence": 10, "both": 100}'))
+_HIDDEN = 2
+_STEPS, _RATE, _BATCH = 400, 0.05, 512
+_START_SPREAD = 0.3
+# Nats for each squared unit. A bias scales an outcome's amplitudes; the others add to the anchor.
+_PENALTIES = {
+    "shared": 80,
+    "position": 1500,
+    "valence": 2000,
+    "position bias": 4,
+    "valence bias": 6,
+}
 
 
 def fit_born(trials: Trials, *, bond: int, seed: int) -> Array:
@@ -30,45 +39,61 @@ def fit_born(trials: Trials, *, bond: int, seed: int) -> Array:
     (items, valences, outcomes), rng = trials.shape, np.random.default_rng(seed)
     needed = 32 * items * valences * outcomes * bond**2 * (_BATCH + bond**2)
     check_memory(f"A Born MPS with bonds of {bond}", needed, fix="Use a smaller bond.")
-    site = bond, outcomes, HIDDEN, bond
     counts = np.bincount(trials.outcomes[trials.outcomes != MISSING], minlength=outcomes) + 1
-    start = np.sqrt(counts / counts.sum())[:, None, None] * rng.normal(size=site)
+    roots = np.sqrt(counts / counts.sum())[:, None, None]
+    anchor = roots * _memory(bond, np.arange(outcomes) != counts.argmax())
     initial = {
-        "shared": start / (HIDDEN * bond) ** 0.5,
-        "position": np.zeros((items, 1, *site)),
-        "valence": np.zeros((valences, *site)),
-        "both": np.zeros((items, valences, *site)),
+        "shared": _START_SPREAD * roots * rng.normal(size=anchor.shape),
+        "position": np.zeros((items, 1, *anchor.shape)),
+        "valence": np.zeros((valences, *anchor.shape)),
+        "position bias": np.zeros((items, 1, 1, outcomes, 1, 1)),
+        "valence bias": np.zeros((valences, 1, outcomes, 1, 1)),
     }
     seen = (trials.valences[..., None] == np.arange(valences)).sum(axis=0) + 0.5
     chances = seen / seen.sum(axis=1, keepdims=True)
-    progress = fit_rows(
-        _Likelihood(),
-        initial,
-        _weighted_rows(trials),
-        steps=_STEPS,
-        learning_rate=_RATE,
-        batch_size=_BATCH,
-        seed=seed,
-        constants=(np.float32(chances), np.float32(len(trials))),
-    )
-    return _isometries({name: np.float64(each) for name, each in progress.kept.items()}, chances)
+    with _quietly():
+        progress = fit_rows(
+            _Likelihood(),
+            initial,
+            _weighted_rows(trials),
+            steps=_STEPS,
+            learning_rate=_RATE,
+            batch_size=_BATCH,
+            seed=seed,
+            constants=tuple(np.asarray(x, np.float32) for x in (anchor, chances, len(trials))),
+        )
+    fitted = {name: each.astype(float) for name, each in progress.kept.items()}
+    return _isometries(fitted, anchor, chances)
+
+
+def _memory(bond: int, unusual: Array) -> Array:
+    """A site whose lowest bond qubit notes if the outcome was `unusual`, while the rest persist.
+
+    That qubit's old value leaves through the hidden index.
+    """
+    site = np.zeros((bond, len(unusual), _HIDDEN, bond))
+    old, outcome = np.indices(site.shape[:2])
+    site[old, outcome, old % 2, np.minimum(old - old % 2 + unusual, bond - 1)] = 1
+    return site
 
 
 def _weighted_rows(trials: Trials) -> tuple[Array, Array, Array]:
-    """Few distinct trials make one whole batch, of a size that the folds share."""
+    """Few distinct trials make one whole batch, padded so that the folds share a compiled step."""
     both = np.stack([trials.valences, trials.outcomes], axis=-1).astype(np.int16)
     keys = both.reshape(len(both), -1).view(f"V{both[0].nbytes}")
     _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
     if len(firsts) > 2 * _BATCH:
         return both[..., 0], both[..., 1], np.ones(len(both), np.float32)
-    spare = (0, 2 ** (len(firsts) - 1).bit_length() - len(firsts))
+    spare = (0, -len(firsts) % _BATCH)
     rows, weights = both[np.pad(firsts, spare)], np.pad(counts, spare)
-    return rows[..., 0], rows[..., 1], np.float32(weights / weights.mean())
+    return rows[..., 0], rows[..., 1], (weights / weights.mean()).astype(np.float32)
 
 
-def _isometries(params: Params, chances: Array) -> Array:
+def _isometries(params: Params, anchor: Array, chances: Array) -> Array:
     """Each valence's part also carries the root of that valence's chance at the position."""
-    xp, raw = namespace(*params.values()), sum(params.values())
+    xp = namespace(*params.values())
+    raw = anchor + params["shared"] + params["position"] + params["valence"]
+    raw = raw * xp.exp(params["position bias"] + params["valence bias"])
     items, valences, bond, outcomes, *rest = raw.shape
     rows = raw.reshape(items, valences, bond, -1)
     unit = xp.linalg.inv(xp.linalg.cholesky(rows @ rows.swapaxes(-1, -2))) @ rows
@@ -78,22 +103,22 @@ def _isometries(params: Params, chances: Array) -> Array:
 
 @dataclass(frozen=True)
 class _Likelihood:
+    """Of whole trials. The valences' own chances are fixed, so they add only a constant."""
+
     def losses(self, params: Params, constants: Any, batch: Any) -> Array:
         import jax
 
-        (chances, trials), (valences, outcomes, weights) = constants, batch
-        xp, (_, kinds, bond, classes, *_) = namespace(weights), params["both"].shape
-        future = np.eye(bond).ravel()
+        (anchor, chances, trials), (valences, outcomes, weights) = constants, batch
+        xp, bond, shape = namespace(weights), len(anchor), (chances.shape[1], anchor.shape[1])
 
         def step(pasts: Array, site: Any) -> tuple[Array, Array]:
-            core, valence, outcome = site
-            branched = mps.branches(pasts, core)
-            scores = outcome_scores(branched, future, valence, kinds)
-            chance = xp.sum(scores * possible(outcome, classes), axis=1) / scores.sum(axis=1)
-            after = mps.pinned(branched, possible_states(valence, outcome, (kinds, classes)))
-            return after, -xp.log(chance + 1e-12)
+            core, *observed = site
+            allowed = possible_states(*observed, shape)[..., None]
+            after = xp.sum(mps.branches(pasts, core) * allowed, axis=1)
+            chance = xp.maximum(after @ np.eye(bond).ravel(), 0) + 1e-9  # the bond's trace
+            return after / chance[:, None], -xp.log(chance)
 
-        sites = mps.born_cores(_isometries(params, chances)), valences.T, outcomes.T
+        sites = mps.born_cores(_isometries(params, anchor, chances)), valences.T, outcomes.T
         start = xp.zeros((len(weights), bond**2)).at[:, 0].set(1)
         penalty = sum(size * xp.sum(params[name] ** 2) for name, size in _PENALTIES.items())
         return weights * jax.lax.scan(step, start, sites)[1].sum(axis=0) + penalty / trials
@@ -103,3 +128,14 @@ class _Likelihood:
 
     def decay(self, name: str) -> float:
         return 0
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """A report takes some twenty fits, whose steps would bury its own progress."""
+    logger = logging.getLogger("qsc.training.loop")
+    logger.addFilter(silence := logging.Filter("nothing"))
+    try:
+        yield
+    finally:
+        logger.removeFilter(silence)
