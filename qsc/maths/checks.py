@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from qsc.maths.arrays import Array
 
 MAX_QUBITS = 24
+MAX_MATRIX_SIZE = 2**12
 
 
 class InputError(ValueError):
@@ -81,12 +82,21 @@ def finite_array(name: str, values: ArrayLike, *, real: bool = False) -> Array:
 
 def unitary_matrix(name: str, matrix: ArrayLike, *, qubits: bool = True) -> Array:
     """The nearest exactly unitary matrix, on whole `qubits`, refusing one that is not close."""
+    if max(getattr(matrix, "shape", ()), default=0) > MAX_MATRIX_SIZE:
+        raise InputError(
+            f"{name} may have {MAX_MATRIX_SIZE:,} rows, which is 12 qubits; "
+            f"got shape {np.shape(matrix)}."
+        )
     array = finite_array(name, matrix)
     size = len(array) if array.ndim else 0
     if array.shape != (size, size) or size < 2 or (qubits and size & (size - 1)):
         shape = "2^n × 2^n" if qubits else "square"
         raise InputError(f"{name} must be a {shape} matrix; got shape {array.shape}.")
-    left, singular_values, right = np.linalg.svd(array)
-    if (error := np.abs(singular_values - 1).max()) > 1e-4:
-        raise InputError(f"{name} must be unitary; a singular value is {error:.2g} away from 1.")
-    return left @ right
+    with np.errstate(all="ignore"):
+        excess = array.conj().T @ array - np.eye(size)
+    if not (error := np.abs(excess).max()) <= 2e-4:
+        raise InputError(f"{name} must be unitary; U†U is {error:.2g} away from the identity.")
+    while np.abs(excess).max() > 1e-15 * size:  # Newton-Schulz steps, far quicker than an SVD
+        array = array - array @ excess / 2
+        excess = array.conj().T @ array - np.eye(size)
+    return array

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -83,7 +83,7 @@ class Measurement(ABC):
 
     def postselect(self, keep: ArrayLike) -> Self:
         """The same measurement, kept only for these outcomes: their numbers, or a boolean mask."""
-        mask = np.asarray(keep)
+        mask = np.asarray(sorted(keep) if isinstance(keep, Set) else keep)
         if mask.dtype != bool:
             listed = indexes("keep", keep, self.outcomes).ravel()
             if len(set(listed)) < len(listed):

@@ -10,7 +10,7 @@ from qsc.maths.arrays import Array, draw_outcomes
 from qsc.maths.checks import InputError, check_integer, check_memory, check_qubits
 from qsc.measurements.interface import Seed, indexes
 from qsc.measurements.probabilistic import stochastic, unitary_stochastic
-from qsc.measurements.quantum import MAX_DENSE_QUBITS, distribution
+from qsc.measurements.quantum import MAX_DENSE_QUBITS, distribution, is_circuit
 
 
 class ProbitNetwork:
@@ -39,6 +39,8 @@ class ProbitNetwork:
         So nothing interferes: two Hadamard gates give a coin, and not the identity.
         The circuit's own measurements change nothing, and are left out.
         """
+        if not is_circuit(circuit):
+            raise InputError(f"circuit must be a QuantumCircuit; got {type(circuit).__name__}.")
         gates = []
         for item in circuit.data:
             if item.name not in ("barrier", "measure", "delay") and item.qubits:

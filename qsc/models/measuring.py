@@ -1,7 +1,7 @@
 """`qsc.measure`: a sequence of quantum measurements on any backend."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from qsc.backends.protocol import check_outcomes
 from qsc.circuits.sequences import Ancillas, measurement_sequence, outcome_bits
 from qsc.engines.protocol import Program
 from qsc.maths.arrays import Array
-from qsc.maths.checks import InputError
+from qsc.maths.checks import InputError, check_choice
 from qsc.measurements import Grouped, Measurement, Step, joint
 from qsc.measurements.interface import State
 from qsc.measurements.sequences import accepted, measurements_of
@@ -48,6 +48,7 @@ def measure(
 def sequence_program(
     state: State, steps: Sequence[Step], ancillas: Ancillas, execution: Execution
 ) -> Program:
+    check_choice("ancillas", ancillas, get_args(Ancillas))
     measurements, device = measurements_of(steps), execution.device
     if ancillas == "reset" and device and "reset" not in device.target:
         raise InputError(f'{device.name} cannot reset a qubit. Use ancillas="fresh".')

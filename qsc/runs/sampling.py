@@ -1,7 +1,7 @@
 """Sampling finished circuits whose ideal outcomes are known, as a task and its report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -96,8 +96,8 @@ class Sampled(Report):
             (name, f"{np.max(np.diff(each.intervals)) / 2:.4f}", f"{each.distance:.4f}")
             for name, each in self.distributions.items()
         ]
-        columns = ("circuit", "widest margin", "total variation from exact")
-        return [Table("As circuits", columns, rows), "\n".join(lines)]
+        title = "As circuits: the widest margin, and the total variation from exact"
+        return [Table(title, ("circuit", "margin", "variation"), rows), "\n".join(lines)]
 
     def _details(self, name: str, each: Distribution) -> list[Table | str]:
         found, exact = each.probabilities.ravel(), each.exact.ravel()
@@ -124,16 +124,36 @@ class Sampled(Report):
         return [table, "\n".join(lines)] if lines else [table]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings(Report):
+    """An analysis as its JSON (`facts`) and printed `parts`, and what its `circuits` gave."""
+
+    facts: Mapping[str, Any]
+    parts: Sequence[Table | str]
+    circuits: Sampled | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**self.facts, **Sampled.summary(self.circuits)}
+
+    def sections(self) -> list[Table | str]:
+        ran = self.circuits.sections() if self.circuits else ["No circuit was run."]
+        return [*self.parts, *ran]
+
+
 @dataclass(frozen=True, eq=False)
 class SamplingTask(Task):
-    """The `programs` share one round, and the `labels` of their outcomes."""
+    """The `programs` share one round, and the `labels` of their outcomes.
+
+    The `findings` that led to them are stored with the run, so that it resumes to a whole report.
+    """
 
     subject: str
     programs: Mapping[str, Program]
     labels: Sequence[Sequence[str]]
+    findings: Findings | None = None
 
     command = "measure"
-    stored_types = (Program,)
+    stored_types = (Program, Findings, Table)
     measurement = "fidelity"
 
     @property
@@ -149,7 +169,7 @@ class SamplingTask(Task):
         accepted = found[..., :-1]
         return {"probabilities": shares(accepted), "acceptance": accepted.sum(-1).clip(0, 1)}
 
-    def report(self, outcome: Outcome) -> Sampled:
+    def report(self, outcome: Outcome) -> Sampled | Findings:
         values, shape = outcome.values, [len(names) for names in self.labels]
         if not values["acceptance"].all():
             raise JobError("No shot passed the postselection. Use more shots, or keep more.")
@@ -165,6 +185,7 @@ class SamplingTask(Task):
             )
             for index, (name, program) in enumerate(self.programs.items())
         }
-        return Sampled(
+        sampled = Sampled(
             distributions, self.labels, outcome.venue, outcome.rounds, outcome.settings()
         )
+        return replace(self.findings, circuits=sampled) if self.findings else sampled

@@ -8,6 +8,7 @@ from qiskit.quantum_info import (
     random_unitary,
 )
 from qiskit.quantum_info import Kraus as Channel
+from scipy.linalg import polar
 
 import qsc
 from qsc.measurements import (
@@ -123,6 +124,8 @@ def test_interference_is_the_papers_term_and_needs_a_second_basis(rng):
     ("call", "message"),
     [
         (lambda: HBPOVM([[1, 1], [0, 1]]), "must be unitary"),
+        (lambda: HBPOVM([[1e200, 1], [0, 1]]), "must be unitary"),
+        (lambda: HBPOVM(np.broadcast_to(0, (8192, 8192))), "12 qubits"),
         (lambda: PVM(np.ones((2, 3))), "square"),
         (lambda: POVM([np.eye(2)] * 2), "must sum to 1"),
         (lambda: PVM(np.eye(2)).postselect([1]).probabilities([1, 0]), "probability 0"),
@@ -145,3 +148,7 @@ def test_interference_is_the_papers_term_and_needs_a_second_basis(rng):
 def test_bad_input_is_named(call, message):
     with pytest.raises(qsc.InputError, match=message):
         call()
+
+
+def test_a_rounded_matrix_becomes_the_nearest_unitary():
+    close(HBPOVM(U.round(5)).matrix, polar(U.round(5))[0], 1e-13)

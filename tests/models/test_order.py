@@ -98,3 +98,11 @@ def test_the_fitted_models_replay_as_circuits(tmp_path):
     assert result["cost"]["circuits"] == 4 and as_json("order", path)["circuits"] is None
     assert "Stored as run" in invoke("order", path, "--backend=fake:fez", "--ancillas=reset").stdout
     assert not as_json("order", path, "--backend=fake:fez", "--plan")["submitted"]
+
+
+def test_a_detached_run_resumes_to_the_whole_report():
+    options = {"backend": "fake:guadalupe", "shots": 500, "seed": 1}
+    whole = qsc.order(table(COUNTS), **options)
+    resumed = qsc.runs.resume(qsc.order(table(COUNTS), detach=True, **options).run_id)
+    assert resumed.to_dict()["studies"] == whole.to_dict()["studies"]
+    assert repr(resumed).replace(resumed.circuits.run_id, whole.circuits.run_id) == repr(whole)

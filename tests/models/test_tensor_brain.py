@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
@@ -85,3 +87,11 @@ def test_bad_input_is_named(brain):
     ]:
         with pytest.raises(qsc.InputError, match=message):
             call()
+
+
+def test_a_file_of_format_1_still_opens():
+    """Never regenerate it."""
+    old = qsc.load_model(Path(__file__).parent / "format_1" / "brain.safetensors")
+    assert old.predict([[1, 0], [0, 1], [-1, 0]])["fine"].tolist() == ["boxer", "poodle", "pear"]
+    q = old.absorb(old.evolve(np.zeros(6)), [0.5, 0.4])
+    close(old.measurement("fine").probabilities(q), [0.66832, 0, 0.29830, 0.03338, 0], 1e-5)

@@ -126,6 +126,16 @@ def test_runs_of_format_1_still_open_and_resume(command):
     assert qsc.runs.resume(detached.run_id).to_dict()["cost"]["jobs"] == again["cost"]["jobs"]
 
 
+def test_measurements_of_format_1_still_open_and_resume():
+    """A finished and a detached `measure`, and a detached `order`. Never regenerate them."""
+    shutil.copy(FIXTURES / "measure.sqlite", Store().folder / "runs.sqlite")
+    order, detached, finished = (run.run_id for run in qsc.runs.list())
+    stored = qsc.runs.show(finished).result["distributions"]["Outcomes"]
+    close(qsc.runs.analyse(finished).probabilities, stored["probabilities"])
+    close(qsc.runs.resume(detached).exact, [[0.98, 0.02], [0, 0]])
+    assert qsc.runs.resume(order).to_dict()["studies"]["A and B"]["qq"]["holds"]
+
+
 def test_a_newer_or_damaged_store_is_refused_and_left_alone():
     path = Store().folder / "runs.sqlite"
     with closing(sqlite3.connect(path)) as database:

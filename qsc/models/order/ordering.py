@@ -1,7 +1,7 @@
 """`qsc.order`: order effects in answers to two questions, and the measurements that fit them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from qsc.backends.choice import BackendLike, choose
@@ -13,7 +13,7 @@ from qsc.models.order.fitting import OrderModel, fit_hb_povm, fit_pvm
 from qsc.models.order.statistics import LEVEL, goodness, order_effects, qq_test
 from qsc.reports import Report, Table
 from qsc.runs.execute import Confirm, RunOptions, execute
-from qsc.runs.sampling import Sampled, SamplingTask
+from qsc.runs.sampling import Findings, Sampled, SamplingTask
 
 _NAMES = {"pvm": "PVM", "hb_povm": "HB-POVM"}
 
@@ -63,10 +63,17 @@ class OrderReport(Report):
     circuits: Sampled | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        studies = {name: each.to_dict() for name, each in self.studies.items()}
-        return {"studies": studies, "notes": list(self.notes)} | Sampled.summary(self.circuits)
+        return self.findings().to_dict()
 
     def sections(self) -> list[Table | str]:
+        return self.findings().sections()
+
+    def findings(self) -> Findings:
+        studies = {name: each.to_dict() for name, each in self.studies.items()}
+        facts = {"studies": studies, "notes": list(self.notes)}
+        return Findings(facts, self._tables(), self.circuits)
+
+    def _tables(self) -> list[Table | str]:
         effects, tests, fits = [], [], []
         for name, each in self.studies.items():
             for question, effect in zip(each.study.questions, each.effects, strict=True):
@@ -93,7 +100,6 @@ class OrderReport(Report):
             Table("The QQ equality", ("study", "n", "q", "z", "p", f"at {LEVEL:.0%}"), tests),
             Table("Fits", ("study", "PVM: G² (p)", "HB-POVM: G² (p)", "best by AIC"), fits),
             "\n".join(lines),
-            *(self.circuits.sections() if self.circuits else ["No circuit was run."]),
         ]
 
 
@@ -116,8 +122,9 @@ def order(
     """
     execution, (studies, notes) = choose(backend, **run), read_studies(table)
     results = {study.name: StudyResult.of(study) for study in studies}
+    report = OrderReport(results, notes)
     if not (execution.backend or execution.options.plan):
-        return OrderReport(results, notes)
+        return report
     programs = {
         f"{name}: {_NAMES[kind]}, {question} first": sequence_program(
             model.state, model.steps(first), ancillas, execution
@@ -126,6 +133,7 @@ def order(
         for kind, model in result.models.items()
         for first, question in enumerate(result.study.questions)
     }
-    task = SamplingTask("the models of question order", programs, [("yes", "no")] * 2)
+    labels = [("yes", "no")] * 2
+    task = SamplingTask("the models of question order", programs, labels, report.findings())
     ran = execute(task, execution, confirm)
-    return OrderReport(results, notes, ran) if isinstance(ran, Sampled) else ran
+    return replace(report, circuits=ran.circuits) if isinstance(ran, Findings) else ran
