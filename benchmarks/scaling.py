@@ -1,47 +1,164 @@
-"""Trained models at a usual size and at ten times it, and the paper's largest forward pass."""
+"""Every command and its Python twin, at a usual size and at ten times that.
+
+Usage: python benchmarks/scaling.py [PART_OF_A_NAME ...]
+
+Each is timed after one run of the twin, which fills the compilation cache. A command's time
+includes starting Python.
+"""
 
 import os
+import subprocess
+import sys
 import tempfile
 import time
 import tracemalloc
+from dataclasses import replace
+from functools import cache, partial
+from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 
 import qsc
-from qsc.engines import ExactEngine
+from qsc.runs.store import Store
 
 RNG = np.random.default_rng(0)
 
 
-def timed(function, *arguments, **options):
+def seconds(job):
     started = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - started
+    job()
+    return time.perf_counter() - started
 
 
-def classifier(texts=1000, words=15, vocabulary=2000, layers=1):
-    rows = RNG.integers(vocabulary, size=(texts, words))
-    labels = [str(row[0] % 2) for row in rows]
-    data = qsc.Dataset([" ".join(f"w{word}" for word in row) for row in rows], labels)
-    options = {"vectors": "none", "layers": layers, "validation": 0}
-    model, training = timed(qsc.train, data, task="classify", **options)
-    return training, timed(model.evaluate, data)[1], timed(model.predict, data.texts[0])[1]
+def both(name, *arguments, **options):
+    """Seconds in Python, and as a command."""
+    twin = partial(attrgetter(name.replace(" ", "."))(qsc), *arguments, **options)
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+    command = [sys.executable, "-m", "qsc", *name.split(), *map(str, arguments), *flags]
+    twin()
+    if name == "sweep":  # which would otherwise skip the finished trials
+        twin, command = partial(twin, out=fresh()), [*command, f"--out={fresh()}"]
+    return seconds(twin), seconds(partial(subprocess.run, command, check=True, capture_output=True))
+
+
+def fresh():
+    return Path(tempfile.mkdtemp(dir=FOLDER))
+
+
+def written(name, lines):
+    path = fresh() / name
+    path.write_text("".join(f"{line}\n" for line in lines))
+    return path
+
+
+def sentence(words):
+    return " ".join(f"w{word}" for word in words)
+
+
+@cache
+def vectors(count):
+    rows = [" ".join(f"{x:.5f}" for x in row) for row in RNG.normal(size=(1000, 100))]
+    return written("vectors.txt", (f"w{i} {rows[i % 1000]}" for i in range(count)))
+
+
+@cache
+def texts(count=1000, words=15, vocabulary=2000):
+    rows = RNG.integers(vocabulary, size=(count, words))
+    return written("texts.csv", ["text,label", *(f"{sentence(r)},c{r[0] % 2}" for r in rows)])
+
+
+@cache
+def model(task="classify"):
+    path = fresh() / "model.safetensors"
+    qsc.train(texts(), task=task, vectors="none", out=path)
+    return path
+
+
+def predict(words=10, file=1000, **options):
+    text = sentence(range(2, 2 + words))
+    return both("predict", text, vectors=vectors(file), candidates="w0,w1", **options)
+
+
+def train(layers=1, **sizes):
+    options = {"task": "classify", "vectors": "none", "validation": 0, "layers": layers}
+    return both("train", texts(**sizes), out=fresh() / "model.safetensors", **options)
+
+
+def stored_runs(count):
+    store, record = Store(), qsc.pilot(backend="fake:fez", detach=True).record
+    for number in range(len(store.records()), count):
+        store.add_run(replace(record, id=f"{number:08x}"), store.task(record.id))
+    return both("runs list")
+
+
+def order(studies):
+    counts = (",".join(map(str, row)) for row in RNG.integers(50, 200, (2 * studies, 4)))
+    rows = (f"s{n // 2},{'AB'[n % 2]},{each}" for n, each in enumerate(counts))
+    return both("order", written("order.csv", ["study,first,yy,yn,ny,nn", *rows]))
+
+
+def recall(trials):
+    items = np.ndenumerate(RNG.integers(3, size=(trials, 7)))
+    rows = (f"{trial % 50},{trial},{place + 1},{outcome}" for (trial, place), outcome in items)
+    return both("recall", written("recall.csv", ["subject,trial,position,outcome", *rows]))
 
 
 def largest_pass():
     ansatz = qsc.maths.Ansatz(14, rotations="ry+rz")
-    model = qsc.QSC.random(ansatz, layers=96, aggregate="eigenvector", seed=0)
+    deep = qsc.QSC.random(ansatz, layers=96, aggregate="eigenvector", seed=0)
     tracemalloc.start()
     states = qsc.maths.normalize(RNG.normal(size=(133, 2**14, 2)) @ [1, 1j])
-    sentence = qsc.Sentence(states[0], states[1:129], np.array(128), np.arange(128))
-    seconds = timed(qsc.forward, model, ExactEngine(), sentence, states[129:])[1]
-    return seconds, tracemalloc.get_traced_memory()[1] / 1e9
+    words = qsc.Sentence(states[0], states[1:129], np.array(128), np.arange(128))
+    took = seconds(partial(qsc.forward, deep, qsc.engines.ExactEngine(), words, states[129:]))
+    return took, tracemalloc.get_traced_memory()[1] / 1e9
 
 
-with tempfile.TemporaryDirectory() as os.environ["QSC_HOME"]:
-    classifier(texts=10)  # imports
-    print("change | train | evaluate | predict, in seconds")
-    for change in {}, {"texts": 10_000}, {"words": 150}, {"vocabulary": 20_000}, {"layers": 10}:
+CASES = [
+    ("pilot on aer, shots", 4096, lambda n: both("pilot", shots=n)),
+    ("pilot on fake:fez, shots", 4096, lambda n: both("pilot", backend="fake:fez", shots=n)),
+    ("validate on aer, shots", 4096, lambda n: both("validate", backend="aer", shots=n)),
+    ("predict on exact, words", 10, predict),
+    ("predict on aer, words", 10, partial(predict, backend="aer", shots=4096)),
+    ("predict on fake:fez, words", 10, partial(predict, backend="fake:fez", shots=4096)),
+    ("predict, vectors in the file", 40_000, lambda n: predict(file=n)),
+    (
+        "predict with a model, words",
+        15,
+        lambda n: both("predict", sentence(range(n)), model=model()),
+    ),
+    ("train, texts", 1000, lambda n: train(count=n)),
+    ("train, words a text", 15, lambda n: train(words=n)),
+    ("train, vocabulary", 2000, lambda n: train(vocabulary=n)),
+    ("train, layers", 1, train),
+    ("evaluate, texts", 1000, lambda n: both("evaluate", model(), texts(n))),
+    ("sample, words", 40, lambda n: both("sample", model("lm"), words=n)),
+    (
+        "finetune on aer, steps",
+        1,
+        lambda n: both("finetune", model(), texts(), steps=n, out=fresh() / "tuned.safetensors"),
+    ),
+    ("sweep, seeds", 2, lambda n: both("sweep", texts(), task="classify", vectors="none", seeds=n)),
+    ("runs list, runs", 100, stored_runs),
+    ("order, studies", 6, order),
+    ("recall, trials", 1000, recall),
+]
+
+
+def wanted(name):
+    return len(sys.argv) == 1 or any(part in name for part in sys.argv[1:])
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as FOLDER:
+        os.environ["QSC_HOME"] = FOLDER
+        print("| Work | Sizes | Python, s | Command, s |")
+        for name, size, case in CASES:
+            if wanted(name):
+                pairs = zip(case(size), case(10 * size), strict=True)
+                times = " | ".join("{:.2g}; {:.2g}".format(*pair) for pair in pairs)
+                print(f"| {name} | {size:,}; {10 * size:,} | {times} |", flush=True)
+    if wanted("largest pass"):
         print(
-            change, *(f"{seconds:.3f}" for seconds in classifier(**change)), sep=" | ", flush=True
+            "14 qubits, 96 layers, 128 words: {:.0f} s, {:.2f} GB of arrays".format(*largest_pass())
         )
-print("14 qubits, 96 layers, 128 words: {:.0f} s and {:.2f} GB of arrays".format(*largest_pass()))
