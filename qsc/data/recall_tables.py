@@ -1,7 +1,7 @@
 """Reading a recall study: a row for each item, or a row for each trial."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ from qsc.data.trials import MAX_ITEMS, MISSING, NO_VALENCE, Trials, in_order
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_memory
 
+_ENOUGH_TO_DOUBT = 200
 _NUMBERED = "( (id|no|nr|num|number|index))?"
 _OUTCOME, _VALENCE = "outcome|recall(ed)?|response|result|correct|score", "valence|emotion"
 _ITEM = "item|word|position|pos|serial ?pos(ition)?|sp"
@@ -38,28 +39,33 @@ def read_trials(source: TableLike | Trials) -> Trials:
     with open_sheet(source, _ROLES) as sheet:
         is_wide = sheet.find("position") is None and len(sheet.matching("outcomes")) > 1
         trials = _by_trial(sheet) if is_wide else _by_item(sheet)
-        if len(trials.outcome_names) < 2:
-            raise InputError(f"it needs two outcomes or more; it has {list(trials.outcome_names)}")
-        if (partial := trials.incomplete).any():
-            sheet.notes.append(
-                f"{partial.sum():,} trials are short or have a gap, first the one at row "
-                f"{trials.rows[partial].min()}. What is missing is summed out, and not scored."
-            )
-        return replace(trials, source=source_name(source), notes=sheet.notes)
+        return replace(trials, source=source_name(source), notes=[*sheet.notes, *_oddities(trials)])
+
+
+def _oddities(trials: Trials) -> Iterator[str]:
+    """What may be a slip of the keyboard, with the row at which the first such trial starts."""
+    known = trials.outcomes != MISSING
+    lengths = np.max(known * np.arange(1, known.shape[1] + 1), axis=1)
+    usual, unscored = np.bincount(lengths).argmax(), "Missing items are summed out, and not scored."
+    marks = {
+        f"do not end at item {usual}, as most do. {unscored}": lengths != usual,
+        f"have a gap. {unscored}": known.sum(axis=1) < lengths,
+        "lack a valence. It is summed out.": np.any(known & (trials.valences == MISSING), axis=1),
+    }
+    for what, marked in marks.items():
+        if marked.any():
+            first = trials.rows[marked].min()
+            yield f"Of the trials, {marked.sum():,} (the first at row {first}) {what}"
+    coded = (trials.outcomes, trials.outcome_names), (trials.valences, trials.valence_names)
+    for codes, names in coded if known.sum() >= _ENOUGH_TO_DOUBT else ():
+        for code in np.flatnonzero(np.bincount(codes[codes != MISSING]) == 1)[:3]:
+            row = trials.rows[np.any(codes == code, axis=1)][0]
+            yield f"{names[code]!r} occurs only once, in the trial at row {row}. Is it a typo?"
 
 
 def _by_item(sheet: Sheet) -> Trials:
-    numbers = sheet.numbers(sheet.need("position"))
-    sheet.refuse(numbers != np.round(numbers), "has a position that is no whole number")
-    positions, items = np.unique(numbers, return_inverse=True)
-    if (np.diff(positions) > 1).any():
-        gap = positions[np.argmax(np.diff(positions) > 1) :][:2]
-        sheet.notes.append(
-            "No position lies between {:g} and {:g}; they count as neighbours.".format(*gap)
-        )
-    keys, firsts = _trials(sheet, required=True)
-    if len(positions) > MAX_ITEMS:
-        raise InputError(f"it has {len(positions):,} positions, and the most is {MAX_ITEMS:,}")
+    keys, firsts = _trials(sheet)
+    positions, items = _positions(sheet)
     size = len(firsts) * len(positions)
     check_memory(f"{len(firsts):,} trials", 64 * size, fix="Check the trials' numbers")
     cells, owners = keys * len(positions) + items, np.full(size, len(keys))
@@ -80,11 +86,25 @@ def _by_item(sheet: Sheet) -> Trials:
     return _assembled(sheet, firsts, outcomes, valences)
 
 
+def _positions(sheet: Sheet) -> tuple[Array, Array]:
+    """The positions in order, and each row's place among them."""
+    numbers = sheet.numbers(sheet.need("position"))
+    sheet.refuse(numbers != np.round(numbers), "has a position that is no whole number")
+    positions, items, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    if len(positions) > MAX_ITEMS:
+        raise InputError(f"it has {len(positions):,} positions, and the most is {MAX_ITEMS:,}")
+    after_a_gap = np.diff(positions, prepend=-np.inf) > 1
+    stray = after_a_gap & (2 * counts < counts.max())
+    sheet.refuse(stray[items], "has a position outside the run that most trials have")
+    for at in np.flatnonzero(after_a_gap)[1:2]:
+        gap = "between {:g} and {:g}".format(*positions[at - 1 : at + 1])
+        sheet.notes.append(f"No position lies {gap}; they count as neighbours.")
+    return positions, items
+
+
 def _by_trial(sheet: Sheet) -> Trials:
-    _, firsts = _trials(sheet, required=False)
-    firsts = (
-        np.lexsort([np.arange(len(sheet.rows)), _subjects(sheet)]) if firsts is None else firsts
-    )
+    is_numbered = bool(sheet.matching("trial"))
+    firsts = _trials(sheet)[1] if is_numbered else np.argsort(_subjects(sheet), kind="stable")
     if len(firsts) < len(sheet.rows):
         sheet.refuse(~np.isin(np.arange(len(sheet.rows)), firsts), "repeats a subject's trial")
 
@@ -114,13 +134,10 @@ def _numbered(sheet: Sheet, role: str) -> dict[int, int]:
     return dict(sorted(found.items()))
 
 
-def _trials(sheet: Sheet, *, required: bool) -> tuple[Array, Array]:
+def _trials(sheet: Sheet) -> tuple[Array, Array]:
     """Each row's trial, and each trial's first row, sorted so that row order is moot."""
-    columns = [*sheet.matching("session"), *sheet.matching("trial")]
-    if not columns and not required:
-        return None, None
     keys = _subjects(sheet)
-    for column in columns:
+    for column in *sheet.matching("session"), *sheet.matching("trial"):
         codes, names = _identities(sheet, column)
         keys = np.unique(keys * len(names) + codes, return_inverse=True)[1]
     _, firsts, keys = np.unique(keys, return_index=True, return_inverse=True)

@@ -8,10 +8,10 @@ from qsc.maths.checks import check_integer, check_memory, check_number
 
 SYNTHETIC = "synthetic"
 
-_START, _PRIMACY, _RECENCY = 1.5, 1.2, 0.3
+_START, _PRIMACY, _RECENCY = 1.35, 1.25, 0.3
 _AFTER_AN_ERROR = -2.2
 _ABILITY_SPREAD = 0.7
-_FORGOTTEN_SHARE = 0.15
+_FORGOTTEN_SHARE = 0.135
 
 
 def synthetic_study(

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", *_JSON_SUFFIXES, *_WORKBOOK_SUFFIXES)
 
 _SEPARATORS = "\t;,|"  # the first wins a tie
 _SAMPLE_ROWS = 100
+_REMEMBERED_CELLS = 2**16
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")
 
 
@@ -109,9 +111,15 @@ def _check_cells(cells: int) -> None:
         raise InputError(f"it has more than {MAX_CELLS:,} cells. Remove the unused columns")
 
 
-def _filled(rows: Iterable[tuple[int, Iterable[object]]]) -> Iterator[Row]:
+def _filled(rows: Iterable[tuple[int, Sequence[object]]]) -> Iterator[Row]:
+    # A long table repeats a few values. Sharing their texts saves most of the time and memory.
+    remembered = lru_cache(_REMEMBERED_CELLS, typed=True)(_as_text)
     for number, values in rows:
-        if any(cells := tuple(map(_as_text, values))):
+        try:
+            cells = tuple(map(remembered, values))
+        except TypeError:  # a list or an object has no hash
+            cells = tuple(map(_as_text, values))
+        if any(cells):
             yield Row(number, cells)
 
 
@@ -142,7 +150,7 @@ def _read_delimited(text: str) -> Table:
     one_row_a_line = len({len(row.cells) for row in literal}) == 1 and len(literal[0].cells) > 1
     if literal and (not rows or (len(rows) < len(literal) and one_row_a_line)):
         return Table(literal, notes=["Quotes are read as part of the text, one row a line."])
-    if long := [row.number for row in rows if any("\n" in cell for cell in row.cells)]:
+    if long := [row.number for row in rows if "\n" in "".join(row.cells)]:
         note = f"A quoted cell spans lines in {len(long):,} of the rows, first in row {long[0]}."
         return Table(rows, notes=[note])
     return Table(rows)
@@ -197,7 +205,7 @@ def _read_json(text: str) -> Table:
         objects.append((number, values))
     _check_cells(len(names) * len(objects))
     header = list(names.values())
-    return Table(list(_filled((n, map(values.get, header)) for n, values in objects)), header)
+    return Table(list(_filled((n, [*map(values.get, header)]) for n, values in objects)), header)
 
 
 def _json_records(text: str) -> Iterator[tuple[int, object]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -50,18 +51,17 @@ class Trials:
         valences: ArrayLike | None = None,
         subjects: ArrayLike | None = None,
     ) -> "Trials":
-        """From numbers or words (trials, items). None and NaN are missing."""
-        codes, names = _coded("outcomes", outcomes)
-        if codes.ndim != 2 or not names:
+        """From numbers or words (trials, items). None and NaN are missing; trials may be short."""
+        codes, names = _coded(outcomes)
+        if codes.ndim != 2 or not codes.size:
             raise InputError(f"outcomes must have shape (trials, items); got {codes.shape}.")
-        kinds, kind_names = (
-            (0 * codes, NO_VALENCE) if valences is None else _coded("valences", valences)
-        )
+        kinds, kind_names = (0 * codes, NO_VALENCE) if valences is None else _coded(valences)
         count = np.arange(len(codes))
-        people = count if subjects is None else _coded("subjects", subjects)[0]
+        people = count if subjects is None else _coded(subjects)[0]
         if kinds.shape != codes.shape or people.shape != count.shape or (people < 0).any():
             raise InputError("Give a valence for each outcome, and a subject for each trial.")
-        return cls(codes, kinds, people, count + 1, names, kind_names or NO_VALENCE)
+        kinds, kind_names = (kinds, kind_names) if kind_names else (0 * codes, NO_VALENCE)
+        return cls(codes, kinds, people, count + 1, names, kind_names)
 
     def __len__(self) -> int:
         return len(self.outcomes)
@@ -99,18 +99,18 @@ class Trials:
 
     def two_outcomes(self, correct: Any) -> "Trials":
         """The `correct` outcome against all others, as in the paper's first model."""
-        (index,) = _places("outcome", [str(correct)], self.outcome_names)
+        (index,) = places("outcome", [str(correct)], self.outcome_names)
         codes = np.where(self.outcomes == MISSING, MISSING, self.outcomes == index)
-        return replace(self, outcomes=codes, outcome_names=("other", self.outcome_names[index]))
+        name = self.outcome_names[index]
+        return replace(self, outcomes=codes, outcome_names=(f"not {name}", name))
 
     def renamed(self, outcomes: Sequence[str], valences: Sequence[str]) -> "Trials":
         """The same trials, coded as a model's were. Valences that it never had are dropped."""
-        codes = np.array([*_places("outcome", self.outcome_names, outcomes), MISSING])
-        kinds = 0 * self.valences - (len(valences) > 1)
+        codes = np.append(places("outcome", self.outcome_names, outcomes), MISSING)
+        kinds = np.full_like(self.valences, MISSING if len(valences) > 1 else 0)
         if len(valences) > 1 and self.valence_names != NO_VALENCE:
-            kinds = np.array([*_places("valence", self.valence_names, valences), MISSING])[
-                self.valences
-            ]
+            recoded = np.append(places("valence", self.valence_names, valences), MISSING)
+            kinds = recoded[self.valences]
         return replace(
             self,
             outcomes=codes[self.outcomes],
@@ -131,28 +131,28 @@ class Trials:
 
 def in_order(codes: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
     """Recoded with numbers rising, then words by alphabet. Marks such as NA become missing."""
-    kept = [name for name in names if name.casefold() not in _NO_VALUE]
-    kept.sort(key=lambda name: (np.nan_to_num(number_in(name), nan=np.inf), name.casefold()))
-    places = {name: place for place, name in enumerate(kept)}
-    return np.array([*(places.get(name, MISSING) for name in names), MISSING])[codes], kept
+    spellings = {name.casefold(): name for name in names if name.casefold() not in _NO_VALUE}
+    kept = sorted(spellings, key=lambda name: (np.nan_to_num(number_in(name), nan=np.inf), name))
+    ranks = {name: rank for rank, name in enumerate(kept)}
+    recoded = np.array([*(ranks.get(name.casefold(), MISSING) for name in names), MISSING])
+    return recoded[codes], [spellings[name] for name in kept]
 
 
-def _coded(name: str, values: ArrayLike) -> tuple[Array, list[str]]:
+def places(kind: str, names: Sequence[str], known: Sequence[str]) -> Array:
+    """Where each name is among the known ones, whatever its case."""
+    index = {name.casefold(): place for place, name in enumerate(known)}
+    for name in (name for name in names if value_name(name).casefold() not in index):
+        raise InputError(f"The {kind} {name!r} is unknown; there are {', '.join(known)}.")
+    return np.array([index[value_name(name).casefold()] for name in names], int)
+
+
+def _coded(values: Any) -> tuple[Array, list[str]]:
     try:
         array = np.asarray(values)
-        array = (
-            np.where(np.equal(array, None), "", array).astype(str)
-            if array.dtype == object
-            else array
-        )  # type: ignore[call-overload]
-    except ValueError:
-        raise InputError(f"Each trial of {name} must be as long. Pad with None.") from None
+    except ValueError:  # trials of unequal length
+        array = np.array([*zip_longest(*values)], object).T
+    if array.dtype == object:
+        array = np.frompyfunc(lambda each: "" if each is None else str(each), 1, 1)(array)
+        array = np.asarray(array, str)
     distinct, codes = np.unique(array, return_inverse=True)
-    return in_order(codes, [value_name(str(each)) for each in distinct.tolist()])
-
-
-def _places(kind: str, names: Sequence[str], known: Sequence[str]) -> list[int]:
-    places = {name.casefold(): place for place, name in enumerate(known)}
-    for name in (name for name in names if value_name(name).casefold() not in places):
-        raise InputError(f"The {kind} {name!r} is unknown; there are {', '.join(known)}.")
-    return [places[value_name(name).casefold()] for name in names]
+    return in_order(codes, [value_name(str(each).strip()) for each in distinct.tolist()])

@@ -55,9 +55,8 @@ def branches(pasts: Array, core: Array) -> Array:
 
 def pinned(branched: Array, possible: Array) -> Array:
     """The pasts once the site is known to be in one of the `possible` states (N, states)."""
-    xp = namespace(branched)
-    pasts = xp.sum(branched * possible[..., None], axis=1)
-    return pasts / xp.sqrt(xp.sum(pasts**2, axis=1, keepdims=True) + np.finfo(pasts.dtype).tiny)
+    pasts = np.einsum("nsr,ns->nr", branched, possible.astype(float))
+    return pasts / np.sqrt(np.einsum("nr,nr->n", pasts, pasts) + np.finfo(float).tiny)[:, None]
 
 
 def marginal(cores: Sequence[Array], sites: int) -> Array:
@@ -72,7 +71,7 @@ def bond_spectra(cores: Sequence[Array]) -> list[Array]:
     def factors(chain: Sequence[Array]) -> list[Array]:
         found = [np.ones((1, 1))]
         for core in chain[:-1]:
-            factor = np.linalg.qr(branches(found[-1], core).reshape(-1, core.shape[-1]), mode="r")
+            factor = np.linalg.qr(branches(found[-1], core).reshape(-1, core.shape[-1])).R
             found.append(factor / np.linalg.norm(factor))
         return found[1:]
 

@@ -1,12 +1,13 @@
 """The plots of a recall report: figures 5 to 9 of Groves et al., with baselines."""
 
 from itertools import product
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qsc.maths.checks import InputError, check_integer
-from qsc.plots.files import BLUE, GREY, axes_for
+from qsc.plots.files import BLUE, GREY, RED, axes_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from qsc.models.recall.report import RecallReport
 
 _MOST_CELLS = 8000
+_COLOURS = {"MPS": BLUE, "position": GREY, "markov": RED, "logistic": "#24a148"}
 
 
 def plot_recall(report: "RecallReport") -> "Figure":
@@ -36,14 +38,15 @@ def plot_recall(report: "RecallReport") -> "Figure":
 
 def plot_positions(report: "RecallReport", *, ax: "Axes | None" = None) -> "Axes":
     """Held-out accuracy at each position, with 95% intervals over subjects."""
+    from qsc.models.recall.report import NAMES
+
     ax, spots = axes_for(ax), np.arange(1, report.model.items + 1)
     bounds = np.array([each["interval"] for each in report.by_position])
     ax.fill_between(spots, *bounds.T, color=BLUE, alpha=0.15, lw=0)
     for name, scores in ({"MPS": report.scores} | report.baselines).items():
-        style: Any = {"fmt": "o-", "color": BLUE} if name == "MPS" else {"fmt": ".--"}
-        ax.errorbar(
-            spots, [each["accuracy"] for each in scores["by_position"]], label=name, **style
-        )
+        accuracies = [each["accuracy"] for each in scores["by_position"]]
+        line = "o-" if name == "MPS" else ".--"
+        ax.plot(spots, accuracies, line, color=_COLOURS[name], label=NAMES.get(name, name))
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     ax.set(xlabel="position", ylabel="accuracy", title="Accuracy by position")
     ax.legend(frameon=False)
@@ -67,15 +70,17 @@ def plot_singular_values(report: "RecallReport", *, ax: "Axes | None" = None) ->
     from matplotlib import colormaps
 
     ax, spectra = axes_for(ax), report.model.singular_values
-    for index, (values, bond) in enumerate(zip(spectra, report.model.bonds, strict=True)):
+    for index, values in enumerate(spectra):
         shown, named = values[values > 1e-12], index % -(-len(spectra) // 6) == 0
-        label = f"bond {index + 1} (χ = {bond})" if named else None
+        label = f"bond {index + 1}" if named else None
         colour = colormaps["viridis"](index / len(spectra))
         ax.semilogy(np.arange(1, len(shown) + 1), shown, ".-", color=colour, label=label)
     if report.model.method == "svd":
         ax.axhline(report.model.settings["cutoff"], ls=":", color=GREY, label="cutoff")
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    ax.set(xlabel="rank", ylabel="singular value", title="Singular-value decay")
+    ax.set(
+        xlabel="rank", ylabel="singular value", title="Singular-value decay of the probabilities"
+    )
     ax.legend(frameon=False)
     return ax
 
@@ -84,10 +89,8 @@ def plot_cutoffs(report: "RecallReport", *, ax: "Axes | None" = None) -> "Axes":
     """The held-out loss of the paper's SVD at each cutoff, with its accuracy and largest bond."""
     if not (points := report.cutoffs):
         raise InputError("These trials are too long or too ragged for the paper's tensor.")
-    ax, cutoffs, losses = (
-        axes_for(ax),
-        *([each[key] for each in points] for key in ("cutoff", "nll")),
-    )
+    ax = axes_for(ax)
+    cutoffs, losses = ([each[key] for each in points] for key in ("cutoff", "nll"))
     ax.semilogx(cutoffs, losses, "o-", color=BLUE, label="SVD")
     for each in points:
         text = f"{each['accuracy']:.1%}\nχ = {max(each['bonds'], default=1)}"
@@ -95,6 +98,8 @@ def plot_cutoffs(report: "RecallReport", *, ax: "Axes | None" = None) -> "Axes":
         ax.annotate(text, (each["cutoff"], each["nll"]), **shift)
     best = min(each["nll"] for each in report.baselines.values())
     ax.axhline(best, ls=":", color=GREY, label="best baseline")
+    if report.model.method == "born":
+        ax.axhline(report.nll, ls="--", color=RED, label="Born MPS")
     ax.margins(0.1, 0.25)
     ax.set(xlabel="cutoff", ylabel="nats an item", title="The cutoff sweep")
     ax.legend(frameon=False)
@@ -109,18 +114,18 @@ def plot_landscape(report: "RecallReport", *, cut: int = 2, ax: "Axes | None" = 
     fitting = int(np.log(_MOST_CELLS) / np.log(size * len(model.valences)))
     items = min(model.items, cut + 3, max(2, fitting))
     check_integer("cut", cut := min(cut, items - 1), 1)
-    table = (
-        model.probabilities(items).sum(axis=tuple(range(0, 2 * items, 2))).reshape(size**cut, -1)
-    )
+    valence_axes = tuple(range(0, 2 * items, 2))
+    table = model.probabilities(items).sum(axis=valence_axes).reshape(size**cut, -1)
     ax, scale = axes_for(ax, 8), LogNorm(1e-4 * table.max(), clip=True)
     ax.figure.colorbar(ax.imshow(table, norm=scale, aspect="auto"), ax=ax, label="probability")
+    gap = " " * (size > 10)
     for axis, first, last in (ax.yaxis, 1, cut), (ax.xaxis, cut + 1, items):
-        names = ["".join(map(str, each)) for each in product(range(size), repeat=last - first + 1)]
+        names = [gap.join(map(str, each)) for each in product(range(size), repeat=last - first + 1)]
         shown = range(0, len(names), -(-len(names) // 27))
         axis.set_ticks(shown, [names[at] for at in shown], size=8, rotation=90 * (first > 1))
         axis.set_label_text(f"items {first} to {last}")
     key = ", ".join(f"{number}: {name}" for number, name in enumerate(model.outcomes))
-    ax.set_title(f"Probability landscape ({key})", parse_math=False, wrap=True)
+    ax.set_title(f"Probability landscape\n{shorten(key, 60)}", parse_math=False)
     return ax
 
 

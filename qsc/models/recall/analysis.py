@@ -13,11 +13,12 @@ from qsc.backends.choice import BackendLike, choose
 from qsc.data.model_files import check_destination
 from qsc.data.recall_tables import read_trials
 from qsc.data.sheets import TableLike
-from qsc.data.trials import Trials
+from qsc.data.trials import MISSING, Trials
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_integer
 from qsc.models.recall.baselines import BASELINES
 from qsc.models.recall.fitting import (
+    MAX_BORN_BOND,
     Method,
     RecallSettings,
     Smoothed,
@@ -34,6 +35,7 @@ from qsc.runs.sampling import Sampled
 _log = logging.getLogger(__name__)
 
 CUTOFFS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+_Predictor = Callable[[Trials, Trials], Array]
 
 
 def recall(
@@ -62,58 +64,81 @@ def recall(
     It returns a `RecallReport`; or a `Plan` with `plan=True`, and a `Run` with `detach=True`.
     """
     execution, seed = choose(backend, **run), run.get("seed") or 0
-    options = {"bond": bond, "cutoff": cutoff, "smoothing": smoothing, "smoothed": smoothed}
-    settings = RecallSettings(method=method, seed=seed, **options)  # type: ignore[arg-type]
+    settings = RecallSettings(
+        method=method, bond=bond, cutoff=cutoff, smoothing=smoothing, smoothed=smoothed, seed=seed
+    )
     settings.check()
     check_integer("folds", folds, 2)
+    on_circuits = execution.backend is not None or execution.options.plan
+    if items is not None and not on_circuits:
+        raise InputError("items shortens the circuit, so it needs a backend, such as aer.")
     if out is not None:
         check_destination(Path(out).expanduser())
-    trials = read_trials(table)
-    trials = trials if valence else trials.without_valence()
-    trials = trials if correct is None else trials.two_outcomes(correct)
-    if (subjects := len(np.unique(trials.subjects))) < 2:
-        raise InputError(f"Cross-validation by subject needs two, and {trials.source} has one.")
+    trials = _prepared(read_trials(table), correct, valence)
     _log.info("Fitting all the trials")
     model, circuits = fit_recall(trials, settings), None
     if out is not None and not execution.options.plan:
         model.save(out)
-    if execution.backend or execution.options.plan:
-        born = replace(settings, method="born", bond=None)
+    if on_circuits:
+        born = replace(settings, method="born", bond=bond and min(bond, MAX_BORN_BOND))
         quantum = model if model.method == "born" else fit_recall(trials, born)
         circuits = quantum.run(items=items, backend=backend, confirm=confirm, **run)
         if not isinstance(circuits, Sampled):
             return circuits
+    numbers = fold_numbers(trials.subjects, folds, seed)
+    scores = _cross_validated(trials, numbers, settings, model.method)
+    about = {"folds": int(numbers.max()) + 1, "correct": correct, "valence": valence}
+    about = asdict(settings) | about | {"data": trials.source}
+    return RecallReport(scores, model, trials, about, circuits)
 
-    numbers = fold_numbers(trials.subjects, min(folds, subjects), seed)
 
-    def held_out(name: str, data: Trials, predict: Callable[[Trials, Trials], Array]) -> Array:
+def _prepared(trials: Trials, correct: str | int | None, valence: bool) -> Trials:
+    trials = trials if valence else trials.without_valence()
+    trials = trials if correct is None else trials.two_outcomes(correct)
+    if not (scored := np.any(trials.outcomes != MISSING, axis=1)).all():
+        trials = trials.take(scored)
+    if len(trials) < 2:
+        raise InputError(f"Cross-validation needs two trials; {trials.source} has {len(trials)}.")
+    if np.ptp(trials.subjects) > 0:
+        return trials
+    note = "There is one subject, so the folds and intervals are over trials."
+    return replace(trials, subjects=np.arange(len(trials)), notes=[*trials.notes, note])
+
+
+def _cross_validated(
+    trials: Trials, numbers: Array, settings: RecallSettings, chosen: Method
+) -> dict[str, Any]:
+    """`numbers` are the trials' folds. Each fold makes its own choice of method."""
+
+    def held_out(name: str, predict: _Predictor, data: Trials = trials) -> Array:
         found = np.zeros((*data.outcomes.shape, data.shape[2]))
         for fold in np.unique(numbers):
             _log.info("%s: fold %d of %d", name, fold + 1, numbers.max() + 1)
             found[numbers == fold] = predict(data.take(numbers != fold), data.take(numbers == fold))
         return found
 
-    def mps(settings: RecallSettings) -> Callable[[Trials, Trials], Array]:
+    def mps(settings: RecallSettings) -> _Predictor:
         return lambda train, test: fit_recall(train, settings).conditionals(test)
 
-    own = held_out("The MPS", trials, mps(settings))
-    scores = item_scores(own, trials) | {"by_class": by_class(own, trials)}
-    scores["baselines"] = {
-        name: item_scores(held_out(name, trials, predict), trials, own)
+    def at_cutoff(cutoff: float) -> dict[str, Any]:
+        point = replace(settings, method="svd", cutoff=cutoff)
+        found = item_scores(held_out("Cutoffs", mps(point)), trials)
+        facts = {"cutoff": cutoff, "bonds": fit_recall(trials, point).bonds}
+        return facts | {key: found[key] for key in ("accuracy", "nll", "by_position")}
+
+    own, test = held_out("The MPS", mps(settings)), None
+    baselines = {
+        name: item_scores(held_out(f"The {name} baseline", predict), trials, own)
         for name, predict in BASELINES.items()
     }
-    scores["valence"] = scores["cutoffs"] = None
     if trials.has_valence:
-        chosen = mps(replace(settings, method=model.method))  # type: ignore[arg-type]
-        control = held_out("Shuffled valence", shuffled_valence(trials, seed), chosen)
-        scores["valence"] = valence_test(trials, seed=seed)
-        scores["valence"]["shuffled"] = item_scores(control, trials, own)
-    if suits_the_tensor(trials):
-        scores["cutoffs"] = []
-        for each in CUTOFFS:
-            point = replace(settings, method="svd", cutoff=each)
-            found = item_scores(held_out("Cutoffs", trials, mps(point)), trials)
-            facts = {"cutoff": each, "bonds": fit_recall(trials, point).bonds}
-            scores["cutoffs"].append(facts | {key: found[key] for key in ("accuracy", "nll")})
-    about = {"folds": int(numbers.max()) + 1, "correct": correct, "data": trials.source}
-    return RecallReport(scores, model, trials, asdict(settings) | about, circuits)
+        shuffled, same = shuffled_valence(trials, settings.seed), replace(settings, method=chosen)
+        control = item_scores(held_out("Shuffled valence", mps(same), shuffled), trials, own)
+        _log.info("Testing valence")
+        test = valence_test(trials, seed=settings.seed) | {"shuffled": control}
+    return item_scores(own, trials) | {
+        "by_class": by_class(own, trials),
+        "baselines": baselines,
+        "valence": test,
+        "cutoffs": list(map(at_cutoff, CUTOFFS)) if suits_the_tensor(trials) else None,
+    }

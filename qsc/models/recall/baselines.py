@@ -10,6 +10,7 @@ from qsc.maths.arrays import Array, shares
 
 _PRIOR = 0.5
 _LAGS = 6
+_FEW_CLASSES = 4  # a Newton step costs their fourth power
 
 
 def by_position(train: Trials, test: Trials) -> Array:
@@ -26,12 +27,13 @@ def logistic(train: Trials, test: Trials) -> Array:
     regression = require("sklearn.linear_model", extra="train").LogisticRegression
     classes, found = train.shape[2], np.zeros((*test.outcomes.shape, train.shape[2]))
     learning, asked = _histories(train), _histories(test)
+    solver = "newton-cholesky" if classes <= _FEW_CLASSES else "lbfgs"
     for item, outcomes in enumerate(train.outcomes.T):
         known = outcomes != MISSING
         # A little of each class, as a position may never show one.
         features = np.pad(learning(item)[known], [(0, classes), (0, 0)])
         weights = np.append(np.ones(known.sum()), np.full(classes, _PRIOR))
-        model = regression(solver="newton-cholesky", tol=1e-3)
+        model = regression(solver=solver, tol=1e-3, max_iter=1000)
         model.fit(features, np.append(outcomes[known], np.arange(classes)), weights)
         found[:, item] = model.predict_proba(asked(item))
     return found

@@ -112,8 +112,8 @@ class _Likelihood:
         xp, bond, shape = namespace(weights), len(anchor), (chances.shape[1], anchor.shape[1])
 
         def step(pasts: Array, site: Any) -> tuple[Array, Array]:
-            core, *observed = site
-            allowed = possible_states(*observed, shape)[..., None]
+            core, valence, outcome = site
+            allowed = possible_states(valence, outcome, shape)[..., None]
             after = xp.sum(mps.branches(pasts, core) * allowed, axis=1)
             chance = xp.maximum(after @ np.eye(bond).ravel(), 0) + 1e-9  # the bond's trace
             return after / chance[:, None], -xp.log(chance)

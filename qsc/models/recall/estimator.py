@@ -1,5 +1,6 @@
 """The MPS as a scikit-learn estimator."""
 
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
@@ -34,11 +35,7 @@ class RecallMPS(RecallSettings, BaseEstimator):
         settings = RecallSettings(**{f.name: getattr(self, f.name) for f in fields(RecallSettings)})
         self.model_ = fit_recall(_trials(X, groups), settings)
         self.classes_ = np.array(self.model_.outcomes, dtype=object)
-        if (
-            isinstance(X, np.ndarray)
-            and X.dtype.kind in "iuf"
-            and all(map(str.isdigit, self.classes_))
-        ):
+        with suppress(ValueError):  # words stay words
             self.classes_ = self.classes_.astype(int)
         return self
 
@@ -67,7 +64,8 @@ class RecallMPS(RecallSettings, BaseEstimator):
 def _trials(X: Any, subjects: Any = None) -> Trials:
     if isinstance(X, Trials | str | PathLike) or hasattr(X, "keys"):
         return read_trials(X)
-    array = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
-    if array.ndim == 3 and array.shape[2] == 2:
-        return Trials.of(array[..., 1], array[..., 0], subjects)
-    return Trials.of(X, None, subjects)
+    first = next(iter(X), ())
+    if np.ndim(first) != 2 or np.shape(first)[1] != 2:
+        return Trials.of(X, None, subjects)
+    valences, outcomes = ([[item[part] for item in trial] for trial in X] for part in (0, 1))
+    return Trials.of(outcomes, valences, subjects)

@@ -46,6 +46,9 @@ class RecallSettings:
 def fit_recall(trials: Trials, settings: RecallSettings) -> RecallModel:
     """`auto` takes the paper's tensor only where it fits, and predicts held-out subjects better."""
     settings.check()
+    if len(trials.outcome_names) < 2:
+        found = f"only {trials.outcome_names[0]!r}" if trials.outcome_names else "none"
+        raise InputError(f"A model needs two outcomes or more, and {trials.source} has {found}.")
     if settings.method == "auto":
         settings = replace(settings, method=_better_method(trials, settings))
     about = trials.outcome_names, trials.valence_names, asdict(settings)

@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from qsc.data.model_files import prefixed, under
 from qsc.data.recall_tables import read_trials
-from qsc.data.trials import MISSING, Trials
+from qsc.data.trials import MISSING, Trials, places
 from qsc.maths import mps
 from qsc.maths.arrays import Array, draw_outcomes, qubit_count, shares
 from qsc.maths.checks import InputError, check_integer, check_memory
@@ -36,12 +35,6 @@ def possible_states(valences: Array, outcomes: Array, shape: Sequence[int]) -> A
     return marks.reshape(len(marks), -1)
 
 
-def outcome_scores(branched: Array, future: Array, valences: Array, count: int) -> Array:
-    """|R| for each outcome, within the known valence of the `count` (eq. 22 and section VII.4)."""
-    scores = abs(branched @ future).reshape(len(branched), count, -1)
-    return (scores * possible(valences, count)[..., None]).sum(axis=1)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class RecallModel(SavedModel):
     """From the `svd` method it holds `svd_cores` and their `spectra`; from `born`, `isometries`."""
@@ -56,7 +49,7 @@ class RecallModel(SavedModel):
     family = "recall"
 
     @property
-    def method(self) -> str:
+    def method(self) -> Literal["svd", "born"]:
         return "svd" if self.isometries is None else "born"
 
     @property
@@ -85,7 +78,10 @@ class RecallModel(SavedModel):
         return self.spectra or mps.bond_spectra(self.cores)
 
     def conditionals(self, trials: Any) -> Array:
-        """P(outcome | earlier items, this item's valence), of shape (trials, items, outcomes)."""
+        """P(outcome | earlier items, this item's valence), of shape (trials, items, outcomes).
+
+        `trials` are `Trials`, or any table that `qsc.recall` reads.
+        """
         data = read_trials(trials).renamed(self.outcomes, self.valences)
         if data.shape[0] > self.items:
             raise InputError(f"The model has {self.items} items; the trials have {data.shape[0]}.")
@@ -94,10 +90,11 @@ class RecallModel(SavedModel):
             outcomes, valences = data.outcomes[rows], data.valences[rows]
             pasts = np.ones((len(outcomes), 1))
             for item in range(data.shape[0]):
-                branched, known = mps.branches(pasts, self.cores[item]), valences[:, item]
-                scores = outcome_scores(branched, self._futures[item], known, len(self.valences))
-                found[rows, item] = shares(scores)
-                pasts = mps.pinned(branched, possible_states(known, outcomes[:, item], self._shape))
+                known, kinds = valences[:, item], len(self.valences)
+                scores = self._scores(pasts, item).reshape(len(pasts), *self._shape)
+                found[rows, item] = shares(np.einsum("nvs,nv->ns", scores, possible(known, kinds)))
+                seen = possible_states(known, outcomes[:, item], self._shape)
+                pasts = mps.pinned(mps.branches(pasts, self.cores[item]), seen)
         return found
 
     def probabilities(self, items: int | None = None) -> Array:
@@ -108,24 +105,24 @@ class RecallModel(SavedModel):
         return mps.marginal(self.cores, items).reshape(self._shape * items)
 
     def sample(
-        self, count: int, *, valences: ArrayLike | None = None, seed: int | None = None
+        self, count: int, *, valences: Sequence[Any] | None = None, seed: int | None = None
     ) -> Trials:
         """Draw trials, with their valences too unless one list of `valences` is given."""
         check_integer("count", count, 1)
         check_memory(f"{count:,} trials", 32 * count * self.items, fix="Draw fewer.")
         given = np.full(self.items, MISSING)
         if valences is not None:
-            blank = [[self.outcomes[0]] * self.items]
-            given = Trials.of(blank, [valences]).renamed(self.outcomes, self.valences).valences[0]  # type: ignore[list-item]
+            if np.shape(valences) != given.shape:
+                raise InputError(f"valences must be a list of {self.items}; got {valences!r}.")
+            given = places("valence", list(map(str, valences)), self.valences)
         allowed = possible_states(given, 0 * given + MISSING, self._shape)
         rng, states = np.random.default_rng(seed), np.zeros((count, self.items), int)
         for rows in self._chunks(count):
             pasts = np.ones((len(states[rows]), 1))
             for item, core in enumerate(self.cores):
-                branched = mps.branches(pasts, core)
-                scores = abs(branched @ self._futures[item]) * allowed[item]
+                scores = self._scores(pasts, item) * allowed[item]
                 states[rows, item] = drawn = draw_outcomes(shares(scores, allowed[item]), rng)
-                pasts = mps.pinned(branched, possible(drawn, core.shape[1]))
+                pasts = mps.pinned(mps.branches(pasts, core), possible(drawn, core.shape[1]))
         kinds, outcomes = np.divmod(states, len(self.outcomes))
         numbers, notes = np.arange(count), ["These trials are synthetic: a model drew them."]
         names = self.outcomes, self.valences
@@ -198,6 +195,10 @@ class RecallModel(SavedModel):
     @cached_property
     def _futures(self) -> list[Array]:
         return mps.futures(self.cores)
+
+    def _scores(self, pasts: Array, item: int) -> Array:
+        """|R| for each state (eqs. 22 and 24). Only a truncated SVD can make R negative."""
+        return abs(pasts @ (self.cores[item] @ self._futures[item]))
 
     def _first(self, items: int | None) -> int:
         check_integer("items", self.items if items is None else items, 1, self.items)

@@ -10,6 +10,7 @@ from qsc.reports import Scores, Table
 from qsc.runs.sampling import Sampled
 
 NAMES = {"position": "position only", "markov": "Markov", "logistic": "logistic"}
+NO_SWEEP = "There is no cutoff sweep: the paper's tensor needs short trials with nothing missing."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,79 +43,70 @@ class RecallReport(Scores):
     def sections(self) -> list[Table | str]:
         rivals = {NAMES[name]: each for name, each in self.baselines.items()}
         rows = {"MPS": self.scores} | rivals
-        rows |= {"MPS, valence shuffled": self.valence["shuffled"]} if self.valence else {}
-        overall = [
-            (
-                name,
-                f"{each['accuracy']:.1%}",
-                f"{each['macro_f1']:.1%}",
-                f"{each['nll']:.4f}",
-                "{:+z.4f} to {:+z.4f}".format(*each["intervals"]["excess"])
-                if "excess" in each
-                else "",
-            )
-            for name, each in rows.items()
-        ]
-        positions = [
-            (
-                str(number),
-                *(f"{each['by_position'][number - 1]['accuracy']:.1%}" for each in rows.values()),
-            )
-            for number in range(1, self.model.items + 1)
-        ]
-        classes = [
-            (
-                name,
-                f"{each['examples']:,}",
-                *(f"{each[key]:.3f}" for key in ("precision", "recall", "f1")),
-            )
-            for name, each in self.by_class.items()
-        ]
-        cutoffs = [
-            (
-                f"{each['cutoff']:g}",
-                " ".join(map(str, each["bonds"])),
-                f"{each['accuracy']:.1%}",
-                f"{each['nll']:.4f}",
-            )
-            for each in self.cutoffs or ()
-        ]
-        title = f"Held-out subjects, in {self.settings['folds']} folds"
+        rows |= {"valence shuffled": self.valence["shuffled"]} if self.valence else {}
+        opening = [f"{self.trials.describe()}.", *self.trials.notes, repr(self.model)]
         return [
-            "\n".join(
-                [f"{self.trials.describe()}.", *self.trials.notes, *map(str, self.model.sections())]
-            ),
-            Table(
-                title, ("", "accuracy", "macro-F1", "nats an item", "more than MPS, 95%"), overall
-            ),
+            "\n".join(opening),
+            self._overall(rows),
             "\n".join(self._verdicts(rivals)),
-            Table("Accuracy by position", ("position", *rows), positions),
-            Table("The MPS by outcome", ("outcome", "items", "precision", "recall", "F1"), classes),
-            *[
-                Table(
-                    "The paper's SVD by cutoff",
-                    ("cutoff", "bonds", "accuracy", "nats an item"),
-                    cutoffs,
-                )
-            ]
-            * bool(cutoffs),
+            self._positions(rows),
+            self._classes(),
+            self._cutoffs() if self.cutoffs else NO_SWEEP,
             *(self.circuits.sections() if self.circuits else ["No circuit was run."]),
         ]
+
+    def _overall(self, rows: Mapping[str, Any]) -> Table:
+        cells = []
+        for name, each in rows.items():
+            excess = each["intervals"].get("excess")
+            scores = f"{each['accuracy']:.1%}", f"{each['macro_f1']:.1%}", f"{each['nll']:.4f}"
+            cells.append((name, *scores, "{:+z.4f} to {:+z.4f}".format(*excess) if excess else ""))
+        columns = "", "accuracy", "macro-F1", "nats an item", "more than MPS, 95%"
+        return Table(f"Held-out subjects, in {self.settings['folds']} folds", columns, cells)
+
+    def _positions(self, rows: Mapping[str, Any]) -> Table:
+        positions = zip(*(each["by_position"] for each in rows.values()), strict=True)
+        cells = [
+            (str(number), *(f"{each['accuracy']:.1%}" for each in position))
+            for number, position in enumerate(positions, start=1)
+        ]
+        return Table("Accuracy by position", ("position", *rows), cells)
+
+    def _classes(self) -> Table:
+        keys = "precision", "recall", "f1"
+        cells = [
+            (name, f"{each['examples']:,}", *(f"{each[key]:.3f}" for key in keys))
+            for name, each in self.by_class.items()
+        ]
+        return Table("The MPS by outcome", ("outcome", "items", "precision", "recall", "F1"), cells)
+
+    def _cutoffs(self) -> Table:
+        cells = []
+        for each in self.cutoffs:
+            scores = f"{each['accuracy']:.1%}", f"{each['nll']:.4f}"
+            cells.append((f"{each['cutoff']:g}", " ".join(map(str, each["bonds"])), *scores))
+        columns = "cutoff", "bonds", "accuracy", "nats an item"
+        return Table("The paper's SVD by cutoff", columns, cells)
 
     def _verdicts(self, rivals: Mapping[str, Any]) -> list[str]:
         best = min(rivals, key=lambda name: rivals[name]["nll"])
         low, high = rivals[best]["intervals"]["excess"]
         relation = "is below" if low > 0 else "is above" if high < 0 else "cannot be told from"
+        accuracy = self.intervals["accuracy"]
         lines = [
-            "The MPS is right on {:.1%} to {:.1%} of items. ".format(*self.intervals["accuracy"])
-            + f"Its loss {relation} the best baseline's ({best}). Intervals are over subjects."
+            "The MPS's accuracy is {:.1%} to {:.1%}, at 95% over subjects.".format(*accuracy),
+            f"Its loss {relation} the best baseline's ({best}).",
         ]
         if not (test := self.valence):
             return lines
         if not test["informative"]:
-            return [*lines, "Valence cannot be tested: no subject had two different lists of it."]
+            return [
+                *lines,
+                "Valence cannot be tested: the lists that could be swapped are all alike.",
+            ]
         verdict = "adds information" if test["significant"] else "adds nothing that can be detected"
         return [
             *lines,
-            f"Valence {verdict} (p = {test['p_value']:.2g}, {test['permutations']} permutations).",
+            f"Valence {verdict} (p = {test['p_value']:.2g}, from {test['permutations']} "
+            f"permutations {test['swapped']}).",
         ]

@@ -23,6 +23,8 @@ def item_scores(probabilities: Array, trials: Trials, rival: Array | None = None
         name: _interval(each.sum(axis=1), known.sum(axis=1), trials.subjects)
         for name, each in values.items()
     }
+    for name, most in ("accuracy", 1), ("nll", None):
+        scores["intervals"][name] = np.clip(scores["intervals"][name], 0, most).tolist()
     columns = zip(right.T, known.T, losses.T, strict=True)
     scores["by_position"] = [
         {
