@@ -20,6 +20,7 @@ from qsc.maths.checks import check_number
 MAX_WIRES = 24
 MAX_NOISY_WIRES = 10
 _SMALL_WIRES = 8
+_KEPT_WHOLE = frozenset({"unitary", "rzz"})
 _VALUES_PER_CALL = 2**20
 
 
@@ -59,12 +60,12 @@ class AerBackend:
         for batch in batches:
             check_outcomes(batch.template, len(batch))
             # Matrices stay whole: synthesis would round away their small phases.
-            plain = lower(batch.template, keep=frozenset({"unitary", "rzz"}))
+            plain = lower(batch.template, keep=_KEPT_WHOLE)
+            kept = _KEPT_WHOLE & plain.count_ops().keys()
             deferred = defer_measurements(lower(plain) if self.noisy else plain)
             exact = Simulation(deferred, batch.columns, len(batch)).run(self._noise(deferred))
             weights.append(exact if shots is None else draw_shots(exact, shots, rng))
-            counted = lower(plain) if "unitary" in plain.count_ops() else plain
-            gates = max(gates, count_two_qubit_gates(counted))
+            gates = max(gates, count_two_qubit_gates(lower(plain) if kept else plain))
         return JobResult(weights, shots, gates)
 
     def _noise(self, deferred: Deferred) -> Channels | None:

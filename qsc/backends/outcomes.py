@@ -1,5 +1,6 @@
 """Running one circuit of your own on any backend."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qsc.backends.choice import BackendLike, choose
+from qsc.backends.options import Options
 from qsc.circuits.batch import CircuitBatch
 from qsc.maths.arrays import Array, qubit_count
 from qsc.maths.checks import InputError
@@ -55,5 +57,7 @@ def run(
     if not len(batch):
         raise InputError("values must hold at least one value for each parameter.")
     shots, seed = execution.options.shots, execution.options.seed
+    if precision := execution.options.precision:  # two frequencies' difference has variance ≤ 1/N
+        shots = Options.checked({"shots": math.ceil((1.96 / precision) ** 2)}).shots
     result = execution.backend.run([batch], shots=shots, seed=np.random.SeedSequence(seed))
     return Outcomes(result.weights[0].reshape(*batch.shape, -1), result.shots, seed)

@@ -143,3 +143,16 @@ def test_circuits_past_a_limit_are_refused():
     assert len(qsc.runs.list()) == 0
     with pytest.raises(qsc.InputError, match="device has 5"):
         run(circuits.swap_test(np.ones(8), np.ones(8)), backend="fake:manila")
+
+
+def test_a_profiles_precision_sets_the_shots_of_your_own_circuit(tmp_path):
+    (profile := tmp_path / "fine.toml").write_text('backend = "aer"\nprecision = 0.0196\n')
+    circuit = qsc.circuits.hadamard_test([1, 0], [0, 1])
+    assert qsc.backends.run(circuit, backend=profile).shots == pytest.approx(10_000, abs=1)
+
+
+def test_a_plan_and_a_run_count_rzz_alike():
+    model = qsc.QSC.random(qsc.maths.Ansatz(3, entangler="rzz"), seed=0)
+    options = {"vectors": qsc.pilot_vectors(), "model": model, "backend": "aer", "shots": 10}
+    planned, ran = (qsc.predict("river bank", plan=plan, **options) for plan in (True, False))
+    assert planned.cost == ran.cost
