@@ -138,6 +138,12 @@ def in_order(codes: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
     return recoded[codes], [spellings[name] for name in kept]
 
 
+def distinct_rows(array: Array) -> tuple[Array, Array]:
+    """The first place of each distinct row of small integers, and how often it comes."""
+    rows = np.ascontiguousarray(array, np.int16)
+    return np.unique(rows.view(f"V{2 * rows.shape[1]}"), return_index=True, return_counts=True)[1:]
+
+
 def places(kind: str, names: Sequence[str], known: Sequence[str]) -> Array:
     """Where each name is among the known ones, whatever its case."""
     index = {name.casefold(): place for place, name in enumerate(known)}

@@ -14,6 +14,7 @@ from qsc.data.model_files import check_destination
 from qsc.data.recall_tables import read_trials
 from qsc.data.sheets import TableLike
 from qsc.data.trials import MISSING, Trials
+from qsc.extras import require
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_integer
 from qsc.models.recall.baselines import BASELINES
@@ -86,7 +87,10 @@ def recall(
         if not isinstance(circuits, Sampled):
             return circuits
     numbers = fold_numbers(trials.subjects, folds, seed)
-    scores = _cross_validated(trials, numbers, settings, model.method)
+    require("sklearn", extra="train")  # loads the thread pools, so that they can be limited
+    # On matrices this small, BLAS's threads spin for longer than they work.
+    with require("threadpoolctl", extra="train").threadpool_limits(1):
+        scores = _cross_validated(trials, numbers, settings, model.method)
     about = {"folds": int(numbers.max()) + 1, "correct": correct, "valence": valence}
     about = asdict(settings) | about | {"data": trials.source}
     return RecallReport(scores, model, trials, about, circuits)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qsc.data.trials import MISSING, Trials
+from qsc.data.trials import MISSING, Trials, distinct_rows
 from qsc.extras import require
 from qsc.maths.arrays import Array, shares
 
@@ -29,12 +29,13 @@ def logistic(train: Trials, test: Trials) -> Array:
     learning, asked = _histories(train), _histories(test)
     solver = "newton-cholesky" if classes <= _FEW_CLASSES else "lbfgs"
     for item, outcomes in enumerate(train.outcomes.T):
-        known = outcomes != MISSING
+        seen = np.column_stack([learning(item), outcomes.astype(np.int16)])[outcomes != MISSING]
         # A little of each class, as a position may never show one.
-        features = np.pad(learning(item)[known], [(0, classes), (0, 0)])
-        weights = np.append(np.ones(known.sum()), np.full(classes, _PRIOR))
+        prior = np.pad(np.arange(classes)[:, None], [(0, 0), (seen.shape[1] - 1, 0)])
+        firsts, counts = distinct_rows(seen)
+        rows, weights = np.vstack([seen[firsts], prior]), np.append(counts, [_PRIOR] * classes)
         model = regression(solver=solver, tol=1e-3, max_iter=1000)
-        model.fit(features, np.append(outcomes[known], np.arange(classes)), weights)
+        model.fit(rows[:, :-1].astype(float), rows[:, -1], weights)
         found[:, item] = model.predict_proba(asked(item))
     return found
 
@@ -67,6 +68,6 @@ def _histories(trials: Trials) -> Callable[[int], Array]:
             totals[:, max(0, start - 1) : start],
             kinds[:, max(0, item - 1) : item + 1],
         )
-        return np.hstack([part.reshape(len(trials), -1) for part in parts], dtype=float)
+        return np.hstack([part.reshape(len(trials), -1) for part in parts])
 
     return features

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from qsc.data.trials import MISSING, Trials
+from qsc.data.trials import MISSING, Trials, distinct_rows
 from qsc.maths import mps
 from qsc.maths.arrays import Array, namespace
 from qsc.maths.checks import check_memory
@@ -80,8 +80,7 @@ def _memory(bond: int, unusual: Array) -> Array:
 def _weighted_rows(trials: Trials) -> tuple[Array, Array, Array]:
     """Few distinct trials make one whole batch, padded so that the folds share a compiled step."""
     both = np.stack([trials.valences, trials.outcomes], axis=-1).astype(np.int16)
-    keys = both.reshape(len(both), -1).view(f"V{both[0].nbytes}")
-    _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+    firsts, counts = distinct_rows(both.reshape(len(both), -1))
     if len(firsts) > 2 * _BATCH:
         return both[..., 0], both[..., 1], np.ones(len(both), np.float32)
     spare = (0, -len(firsts) % _BATCH)
