@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 from qiskit.quantum_info import random_statevector, random_unitary
-from sklearn.linear_model import LogisticRegression
 
 import qsc
 from qsc.data.datasets import load_dataset
 from qsc.measurements import HBPOVM, PVM
 from qsc.models.text.embedding import standardised
 from qsc.models.text.settings import DEFAULT_VECTORS
+from qsc.training.baselines import fit_linear
 from qsc.training.metrics import mean_margin
 
 
@@ -34,9 +34,7 @@ def hidden_words(split, vectors):
     return np.array(features), labels
 
 
-def table_three():
-    vectors = standardised(qsc.load_vectors(DEFAULT_VECTORS["wsd"]))
-    train, test = hidden_words("train", vectors), hidden_words("test", vectors)
+def table_three(train, test):
     print(len(train[0]), "to train on,", len(test[0]), "to test,", len(set(train[1]["sense"])))
     for mode in "pvm", "perception":
         rows = []
@@ -50,11 +48,18 @@ def table_three():
         for name in rows[0]:
             values = [row[name] for row in rows]
             print(f"{mode} | {name} | {np.mean(values):.4f} ± {mean_margin(values):.4f}")
+
+
+def baselines(train, test):
+    """On features standardised as the brain's are, and then of about unit length."""
+    centre, scale = train[0].mean(axis=0), train[0].std(axis=0) * train[0].shape[1] ** 0.5
+    seen, unseen = (np.float32((each[0] - centre) / scale) for each in (train, test))
     for slot, truth in test[1].items():
-        linear = LogisticRegression(C=10, max_iter=300).fit(5 * train[0], train[1][slot])
-        commonest = max(set(train[1][slot]), key=train[1][slot].count)
-        majority = truth.count(commonest) / len(truth)
-        print(f"{slot}: linear {linear.score(5 * test[0], truth):.4f}, majority {majority:.4f}")
+        names, classes = np.unique(train[1][slot], return_inverse=True)
+        weights, intercepts = fit_linear(seen, classes, balanced=False)
+        linear = np.mean(names[np.argmax(unseen @ weights + intercepts, axis=1)] == truth)
+        majority = truth.count(names[np.bincount(classes).argmax()]) / len(truth)
+        print(f"{slot} accuracy: linear {linear:.4f}, majority {majority:.4f}")
 
 
 def on_fez():
@@ -73,4 +78,7 @@ def on_fez():
 
 with tempfile.TemporaryDirectory() as os.environ["QSC_HOME"]:
     on_fez()
-    table_three()
+vectors = standardised(qsc.load_vectors(DEFAULT_VECTORS["wsd"]))
+splits = hidden_words("train", vectors), hidden_words("test", vectors)
+baselines(*splits)
+table_three(*splits)
