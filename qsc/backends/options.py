@@ -1,5 +1,6 @@
 """How and where a run happens: the options that calls and profiles share."""
 
+import io
 import ipaddress
 import re
 import tomllib
@@ -13,6 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from qsc.maths.checks import InputError
 
 MAX_SHOTS = 10**9
+MAX_PROFILE_BYTES = 2**16
 
 Mode = Literal["job", "batch", "session"]
 _UNITS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
@@ -40,7 +42,7 @@ class Profile(BaseModel):
     packing: bool = True
     dynamical_decoupling: bool = False
     twirling: bool = False
-    mode: Mode = "job"
+    mode: Annotated[Mode, BeforeValidator(lambda mode: str(mode).strip().lower())] = "job"
     instance: str | None = None
     account: str | None = None
     url: str | None = None
@@ -86,10 +88,16 @@ def check_detach(detach: bool, mode: Mode) -> None:
 def load_profile(path: Path) -> tuple[str, dict[str, Any]]:
     """The backend that a TOML profile names, and the options that it sets."""
     try:
-        read = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        with path.open("rb") as file:
+            content = file.read(MAX_PROFILE_BYTES + 1)
+        if len(content) > MAX_PROFILE_BYTES:
+            raise ValueError(f"it is longer than {MAX_PROFILE_BYTES:,} bytes")
+        read = tomllib.loads(io.StringIO(content.decode("utf-8-sig"), newline=None).read())
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read the profile {path} as UTF-8 TOML: {error}.") from None
     values = {key.lower().replace("-", "_"): value for key, value in read.items()}
+    if len(values) < len(read):
+        raise InputError(f"The profile {path} sets an option twice, in two spellings.")
     backend = values.pop("backend", None)
     if not isinstance(backend, str):
         raise InputError(f'The profile {path} needs a line such as backend = "fake:fez".')

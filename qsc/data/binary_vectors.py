@@ -1,13 +1,14 @@
 """Word vectors in word2vec's binary format."""
 
 import re
+from typing import BinaryIO
 
 import numpy as np
 
 from qsc.maths.arrays import Array
-from qsc.maths.checks import InputError
+from qsc.maths.checks import InputError, check_memory
 
-_HEADER = re.compile(rb"(\d+) ([1-9]\d*) ?\n")
+_HEADER = re.compile(rb"(\d{1,18}) ([1-9]\d{0,8}) ?\n")
 _TEXT = re.compile(rb"[\t\n\r -~]*")
 
 
@@ -23,13 +24,14 @@ def is_binary(opening: bytes) -> bool:
     return not is_text_row and not _TEXT.fullmatch(numbers[: 4 * dimension])
 
 
-def read_binary(data: bytes) -> tuple[list[str], Array]:
+def read_binary(file: BinaryIO) -> tuple[list[str], Array]:
     """After the header, each entry is a word, a space, and little-endian 32-bit floats."""
-    header = _HEADER.match(data)
+    header = _HEADER.match(file.readline())
     assert header, "is_binary has seen it"
     count, width = int(header[1]), 4 * int(header[2])
-    words, rows, view = [], bytearray(), memoryview(data)
-    position = header.end()
+    check_memory("Reading the vectors", 2 * count * width, fix="Use fewer.")
+    data = file.read()
+    words, rows, view, position = [], bytearray(), memoryview(data), 0
     for index in range(count):
         start = data.find(b" ", position) + 1
         if not start or start + width > len(data):

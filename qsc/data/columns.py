@@ -19,6 +19,7 @@ _NAMES = {
 }
 _ROLES = {name + s: role for role, names in _NAMES.items() for name in names for s in ("", "s")}
 _NO_VALUE = {"", NESTED, "#N/A", "#NAME?", "#REF!", "#VALUE!", "#DIV/0!"}
+_TOTAL = re.compile(r"((grand )?totals?|sum):?(\t-?\d[\d., ]*)+", re.I)
 _OPENING_ROWS = 30
 _SAMPLE_ROWS = 1000
 
@@ -36,6 +37,7 @@ class Columns:
         if not self._header:
             self._find_named_header(text_column, label_column)
         self._width = len(self._header) or _usual_width(self.rows)
+        self._skip_total()
         self._check_rows()
         text, label = self._chosen("text", text_column), self._chosen("label", label_column)
         text = self._by_name("text") if text is None else text
@@ -123,6 +125,12 @@ class Columns:
         self.rows = [row for row in below if row.cells != self._header]
         if repeats := [str(row.number) for row in below if row.cells == self._header]:
             self.notes.append(f"The header is repeated, and skipped, in row {', '.join(repeats)}.")
+
+    def _skip_total(self) -> None:
+        """A spreadsheet's last row of sums would become a text with a class of its own."""
+        if len(self.rows) > 2 and _TOTAL.fullmatch("\t".join(filter(None, self.rows[-1].cells))):
+            *self.rows, last = self.rows
+            self.notes.append(f"Row {last.number} ({_shown(last)}) is a total, and is skipped.")
 
     def _check_rows(self) -> None:
         if not self.rows:

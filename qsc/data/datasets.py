@@ -1,11 +1,7 @@
 """Texts to train and evaluate on, whatever their layout."""
 
-import json
-import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -13,10 +9,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from qsc.data.coarse_wsd import is_coarse_wsd, read_coarse_wsd
 from qsc.data.columns import Columns
+from qsc.data.files import reading
 from qsc.data.four_tasks import four_tasks
+from qsc.data.labels import WHOLE_NUMBER, label_key, merge_spellings
 from qsc.data.model_files import fingerprint
-from qsc.data.tables import TABLE_SUFFIXES, read_lines, read_table, read_text
+from qsc.data.splits import Split, split_file, split_files
+from qsc.data.tables import TABLE_SUFFIXES, read_lines, read_table
 from qsc.data.targets import holds_word, locate_in_rows, locate_targets
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_choice
@@ -33,17 +33,8 @@ __all__ = [
 ]
 
 TaskName = Literal["wsd", "classify", "lm"]
-Split = Literal["train", "validation", "test"]
 
 _SHIPPED, _GENERATED = "bank-river", "four-tasks"
-_SPLIT_WORDS = {
-    "train": "train|training",
-    "validation": "valid|validation|val|dev",
-    "test": "test|testing",
-}
-_TEXT_SUFFIXES = ("", ".txt", ".tokens", ".raw", ".train", ".valid", ".dev", ".test")
-# Spreadsheets turn 1 into 1.0 or 1.00E+00.
-_WHOLE_NUMBER = re.compile(r"(-?\d{1,18})(?:[.,]00?|(?:[.,]0+)?e\+?0+)?", re.I)
 
 
 @dataclass(frozen=True)
@@ -117,19 +108,19 @@ def load_dataset(
     """
     check_choice("task", task, get_args(TaskName))
     check_choice("split", split, get_args(Split))
-    with _reading(source):
+    with reading(source):
         if _is_shipped(source):
             return _read_shipped(task, split, target)
         if _is_shipped(source, _GENERATED):
             note = f"{_GENERATED} is synthetic: a generator made its words and labels."
             return Dataset(*four_tasks(split), source=_GENERATED, notes=[note])
         path = Path(source).expanduser()
-        file = _split_file(path, split) if path.is_dir() else path
-    if file.name.endswith(".data.txt") and (file.parent / "classes_map.txt").exists():
+        file = split_file(path, split) if path.is_dir() else path
+    if is_coarse_wsd(file):
         unused = text_column or label_column or target
         notes = ["CoarseWSD's layout fixes the columns and the targets."] if unused else []
-        return replace(_read_coarse_wsd(file, task), source=str(source), notes=notes)
-    with _reading(file):
+        return Dataset(*read_coarse_wsd(file, task), source=str(source), notes=notes)
+    with reading(file):
         if task == "lm" and not text_column and file.suffix.lower() not in TABLE_SUFFIXES:
             return replace(_read_plain(file), source=str(source))
         table = read_table(file)
@@ -142,23 +133,11 @@ def load_dataset(
 def has_split(source: str | PathLike[str], split: Split) -> bool:
     """Whether the source holds this split of its own. A single file holds none."""
     check_choice("split", split, get_args(Split))
-    with _reading(source):
+    with reading(source):
         if _is_shipped(source):
             return split != "validation"
         path = Path(source).expanduser()
-        return _is_shipped(source, _GENERATED) or (
-            path.is_dir() and bool(_split_files(path, split))
-        )
-
-
-def label_key(label: str) -> str:
-    """What the spellings of one label share. Use it to compare labels from different files.
-
-    >>> label_key(" River. "), label_key("1.0")
-    ('river', '1')
-    """
-    key = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return _without_decimals(key.removesuffix(".") or key)
+        return _is_shipped(source, _GENERATED) or (path.is_dir() and bool(split_files(path, split)))
 
 
 def class_indexes(data: Dataset, classes: Sequence[str]) -> Array:
@@ -177,15 +156,6 @@ def class_indexes(data: Dataset, classes: Sequence[str]) -> Array:
     return np.array([found[label] for label in data.labels or ()])
 
 
-@contextmanager
-def _reading(source: str | PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, OSError) as error:
-        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
-        raise InputError(f"Cannot read {source}: {cause[:1].lower()}{cause[1:]}.") from None
-
-
 def _is_shipped(source: str | PathLike[str], name: str = _SHIPPED) -> bool:
     return str(source) == name and not Path(source).exists()
 
@@ -202,32 +172,6 @@ def _read_shipped(task: TaskName, split: Split, target: str | None) -> Dataset:
     return replace(data, source=_SHIPPED, notes=[note])
 
 
-def _split_files(folder: Path, split: Split) -> list[Path]:
-    name = re.compile(rf"(?<![a-z])({_SPLIT_WORDS[split]})(set|data)?(?![a-z])")
-    return [
-        file
-        for file in sorted(folder.iterdir())
-        if name.search(file.name.lower())
-        and file.suffix.lower() in TABLE_SUFFIXES + _TEXT_SUFFIXES
-        and not file.name.startswith((".", "~$"))  # what macOS and Excel leave beside a file
-        and not file.name.endswith(".gold.txt")
-        and file.is_file()
-    ]
-
-
-def _split_file(folder: Path, split: Split) -> Path:
-    files = _split_files(folder, split)
-    if len(files) == 1:
-        return files[0]
-    if files:
-        names = ", ".join(file.name for file in files)
-        raise InputError(f"several files could be its {split} split ({names}). Keep or name one")
-    if words := sorted(file.parent for file in folder.glob("*/classes_map.txt")):
-        raise InputError(f"it holds a folder for each word. Name one, such as {words[0]}")
-    example = f"{split}.data.txt" if (folder / "classes_map.txt").exists() else f"{split}.csv"
-    raise InputError(f"it has no {split} split: no file with a name such as {example}")
-
-
 def _read_plain(file: Path) -> Dataset:
     texts = [line for _, line in read_lines(file)]
     if not texts:
@@ -237,69 +181,16 @@ def _read_plain(file: Path) -> Dataset:
     return Dataset(texts)
 
 
-def _read_coarse_wsd(file: Path, task: TaskName) -> Dataset:
-    with _reading(file):
-        rows, texts, indexes = [], [], []
-        for number, line in read_lines(file):
-            if not (parts := re.fullmatch(r"\s*(-?\d{1,18})\t(.*\S)\s*", line)):
-                raise InputError(f"row {number} is not a word's index, a tab and a text")
-            rows.append(number)
-            texts.append(parts[2])
-            indexes.append(int(parts[1]))
-        if not texts:
-            raise InputError("it is empty")
-        targets = locate_in_rows(rows, texts, indexes) if task == "wsd" else None
-    labels = None if task == "lm" else _read_gold(file, len(texts))
-    return Dataset(texts, labels, targets)
-
-
-def _read_gold(data_file: Path, count: int) -> list[str]:
-    classes = _read_classes(data_file.with_name("classes_map.txt"))
-    file = data_file.with_name(data_file.name.removesuffix(".data.txt") + ".gold.txt")
-    with _reading(file):
-        lines = read_lines(file)
-        if len(lines) != count:
-            raise InputError(f"it has {len(lines):,} lines, and {data_file.name} has {count:,}")
-        for number, line in lines:
-            if line.strip() not in classes:
-                raise InputError(f"row {number} ({line[:50]!r}) is no class of classes_map.txt")
-    return [classes[line.strip()] for _, line in lines]
-
-
-def _read_classes(file: Path) -> dict[str, str]:
-    with _reading(file):
-        text = read_text(file)
-        try:
-            return {number: str(name) for number, name in json.loads(text).items()}
-        except (ValueError, AttributeError):
-            raise InputError('it must be JSON such as {"0": "money", "1": "river"}') from None
-
-
 def _from_columns(
     columns: Columns, task: TaskName, target: str | None, usual: Sequence[str] = ()
 ) -> Dataset:
     texts, labels, targets = columns.values(columns.text, "text"), None, None
     if columns.label is not None:
-        labels = _merge_spellings(columns.values(columns.label, "label"), columns.notes)
+        labels = merge_spellings(columns.values(columns.label, "label"), columns.notes)
         _note_lone_labels(columns, labels)
     if task == "wsd":
         targets = _find_targets(columns, texts, target, usual)
     return Dataset(texts, labels, targets, notes=columns.notes)
-
-
-def _merge_spellings(labels: Sequence[str], notes: list[str]) -> list[str]:
-    """Each label in its commonest spelling; in a tie, the plainest."""
-    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for label, count in Counter(labels).items():
-        groups[label_key(label)][label] = count
-    merged: dict[str, str] = {}
-    for key, counts in groups.items():
-        _, _, commonest = max((count, label == key, label) for label, count in counts.items())
-        name = _without_decimals(commonest)
-        merged |= dict.fromkeys(counts, name)
-        if others := [repr(label) for label in counts if label != name]:
-            notes.append(f"The label {' or '.join(others)} is read as {name!r}.")
-    return [merged[label] for label in labels]
 
 
 def _note_lone_labels(columns: Columns, labels: Sequence[str]) -> None:
@@ -309,10 +200,6 @@ def _note_lone_labels(columns: Columns, labels: Sequence[str]) -> None:
     lone = [f"{label!r} (row {row.number})" for row, label in rows if counts[label] == 1]
     if lone and len(labels) >= 3 * len(counts):
         columns.notes.append(f"Labels that only one row has include {', '.join(lone[:5])}.")
-
-
-def _without_decimals(value: str) -> str:
-    return number[1] if (number := _WHOLE_NUMBER.fullmatch(value)) else value
 
 
 def _find_targets(
@@ -335,8 +222,8 @@ def _find_targets(
 
 def _wanted(row: int, text: str, cells: Sequence[str]) -> int | str | None:
     """A row's index if it has one, else its word. Where it has both, they must agree."""
-    indexes = [int(number[1]) for cell in cells if (number := _WHOLE_NUMBER.fullmatch(cell))]
-    words = [cell for cell in cells if not _WHOLE_NUMBER.fullmatch(cell)]
+    indexes = [int(number[1]) for cell in cells if (number := WHOLE_NUMBER.fullmatch(cell))]
+    words = [cell for cell in cells if not WHOLE_NUMBER.fullmatch(cell)]
     if not indexes:
         return words[0] if words else None
     there = "".join(text.split()[indexes[0] :][:1])

@@ -1,7 +1,9 @@
-"""Where qsc keeps its own files, and writing a file so that a kill cannot leave half of it."""
+"""Where qsc keeps its own files; reading with clear errors; writing that a kill cannot spoil."""
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -13,6 +15,16 @@ def home() -> Path:
     """`QSC_HOME`, or else the platform's folder for data."""
     folder = os.environ.get("QSC_HOME") or platformdirs.user_data_dir("qsc", appauthor=False)
     return Path(folder).expanduser()
+
+
+@contextmanager
+def reading(source: object, *errors: type[Exception]) -> Iterator[None]:
+    """An error in the block gives only its cause, and this adds the source's name."""
+    try:
+        yield
+    except (InputError, OSError, *errors) as error:
+        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+        raise InputError(f"Cannot read {source}: {cause[:1].lower()}{cause[1:]}.") from None
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Mapping
 from os import PathLike
@@ -12,10 +13,11 @@ from typing import Any, TypeAlias
 from numpy.typing import ArrayLike
 
 from qsc.data.binary_vectors import is_binary, read_binary
+from qsc.data.files import reading
 from qsc.data.hub import load_hub_vectors
 from qsc.data.text_vectors import read_text
 from qsc.data.vectors import WordVectors
-from qsc.maths.checks import InputError
+from qsc.maths.checks import InputError, check_memory
 
 VectorsLike: TypeAlias = str | PathLike[str] | WordVectors | Mapping[str, ArrayLike]
 
@@ -38,12 +40,12 @@ def load_vectors(source: VectorsLike) -> WordVectors:
         return WordVectors.from_mapping(source)
     if isinstance(source, str) and source.lower().startswith("hf:"):
         return load_hub_vectors(source[3:])
-    try:
-        with io.BufferedReader(io.FileIO(Path(source).expanduser()), _OPENING_BYTES) as file:
-            return _read(file, str(source))
-    except (InputError, OSError, EOFError, zlib.error, csv.Error) as error:
-        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
-        raise InputError(f"Cannot read word vectors from {source}: {cause}.") from None
+    with (
+        reading(f"word vectors from {source}", EOFError, zlib.error, csv.Error),
+        io.BufferedReader(io.FileIO(Path(source).expanduser()), _OPENING_BYTES) as file,
+    ):
+        check_memory("The file", os.fstat(file.fileno()).st_size, fix="Use a part of it.")
+        return _read(file, str(source))
 
 
 def _read(file: "io.BufferedReader[Any]", source: str) -> WordVectors:
@@ -53,6 +55,6 @@ def _read(file: "io.BufferedReader[Any]", source: str) -> WordVectors:
     if problem := _OTHER_FORMATS.get(opening[:4]):
         raise InputError(problem)
     if is_binary(opening):
-        return WordVectors(*read_binary(file.read()), source=source)
+        return WordVectors(*read_binary(file), source=source)
     with io.TextIOWrapper(file, encoding="utf-8-sig", errors="backslashreplace") as text:
         return WordVectors(*read_text(text), source=source)

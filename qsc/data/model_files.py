@@ -12,7 +12,7 @@ import numpy as np
 from qsc.data.files import write_atomically
 from qsc.extras import require
 from qsc.maths.arrays import Array
-from qsc.maths.checks import InputError
+from qsc.maths.checks import InputError, check_memory
 
 FORMAT_VERSION = 1
 
@@ -31,6 +31,7 @@ def read_tensors(path: Path, kind: str) -> tuple[Any, dict[str, Array]]:
     problem = f"Cannot read {path} as a qsc {kind}"
     if not path.is_file():
         raise InputError(f"{problem}: there is no such file.")
+    check_memory(f"Opening {path}", 2 * path.stat().st_size, fix="Is it the right file?")
     try:
         with safetensors.safe_open(path, framework="np") as file:
             header = file.metadata() or {}

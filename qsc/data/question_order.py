@@ -1,14 +1,17 @@
 """Answers to two yes-or-no questions that were asked in both orders."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from qsc.data.labels import label_key
 from qsc.data.sheets import Sheet, TableLike, open_sheet
 from qsc.data.tables import plain_name
 from qsc.maths.arrays import Array
-from qsc.maths.checks import InputError
+from qsc.maths.checks import InputError, check_integer
 
 _CELLS = {"yy": "yes ?yes", "yn": "yes ?no", "ny": "no ?yes", "nn": "no ?no"}
 _ROLES = {
@@ -23,6 +26,11 @@ _ROLES = {
 }
 _ANSWERS = {"yes": 0, "y": 0, "1": 0, "true": 0, "no": 1, "n": 1, "0": 1, "false": 1}
 _ROUNDING = 0.02
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,'’ \u202f])\d{3}(\1\d{3})*")
+_THREE_DECIMALS = re.compile(r"\d+[.,]\d{3}")
+
+MAX_STUDIES = 1000
+MAX_RESPONDENTS = 10**12
 
 
 class Study(NamedTuple):
@@ -42,6 +50,7 @@ def read_studies(source: TableLike) -> tuple[list[Study], list[str]]:
         firsts, questions = sheet.codes(sheet.need("first"))
         counts, column = _counts(sheet, firsts, questions), sheet.find("study")
         studies, names = (0 * firsts, [""]) if column is None else sheet.codes(column)
+        check_integer("The number of studies", len(names), 1, MAX_STUDIES)
         return list(_studies(sheet, studies, names, firsts, questions, counts)), sheet.notes
 
 
@@ -53,7 +62,7 @@ def _studies(
     questions: list[str],
     counts: Array,
 ) -> Iterator[Study]:
-    column, folded = sheet.find("second"), np.array([name.casefold() for name in questions])
+    column, folded = sheet.find("second"), np.array([label_key(name) for name in questions])
     for number, name in enumerate(names):
         own = studies == number
         asked = list(dict.fromkeys(firsts[own].tolist()))
@@ -63,12 +72,12 @@ def _studies(
         )
         if len(asked) != 2:
             raise InputError(
-                f"{title} needs each of two questions asked first; it has {', '.join(pair[:5])}"
+                f"{title} needs each of two questions asked first; it has {list(pair[:5])}"
             )
         if column is not None:
             seconds, spelt = sheet.codes(column)
             others = folded[np.where(firsts == asked[0], asked[1], asked[0])]
-            wrong = np.array([each.casefold() for each in spelt])[seconds] != others
+            wrong = np.array([label_key(each) for each in spelt])[seconds] != others
             sheet.refuse(own & wrong, f"must ask both {pair[0]} and {pair[1]}")
         tables = np.array([counts[own & (firsts == first)].sum(axis=0) for first in asked])
         if not tables.sum(axis=1).all():
@@ -79,11 +88,10 @@ def _studies(
 def _counts(sheet: Sheet, firsts: Array, questions: list[str]) -> Array:
     """Each row's respondents, as (rows, yy yn ny nn)."""
     total = sheet.find("n")
-    for kind in "np":
-        if sheet.find(f"{kind} yy") is not None:
-            cells = np.column_stack([sheet.numbers(sheet.need(f"{kind} {c}")) for c in _CELLS])
-            sheet.refuse((cells < 0).any(axis=1), "has a negative number")
-            return _from_counts(sheet, cells, total) if kind == "n" else _from_shares(sheet, cells)
+    if sheet.find("n yy") is not None:
+        return _from_counts(sheet, total)
+    if sheet.find("p yy") is not None:
+        return _from_shares(sheet)
     if sheet.find("first answer") is not None:
         first, second = (_answers(sheet, sheet.need(f"{n} answer")) for n in ("first", "second"))
     elif len(questions) == 2 and (named := _question_columns(sheet, questions)):
@@ -97,7 +105,7 @@ def _counts(sheet: Sheet, firsts: Array, questions: list[str]) -> Array:
             "it needs the columns n_yy, n_yn, n_ny and n_nn; or first_answer and second_answer; "
             "or one column of answers named for each question"
         )
-    weights = np.ones(len(first)) if total is None else _whole(sheet, sheet.numbers(total)[:, None])
+    weights = np.ones(len(first)) if total is None else _whole(sheet, [total])
     return np.eye(4)[2 * first + second] * weights.reshape(-1, 1)
 
 
@@ -111,30 +119,48 @@ def _question_columns(sheet: Sheet, orders: list[str]) -> list[int]:
     return [each.pop() for each in found] if all(len(each) == 1 for each in found) else []
 
 
-def _from_counts(sheet: Sheet, cells: Array, total: int | None) -> Array:
-    _whole(sheet, cells)
-    if total is not None:
-        sizes = sheet.numbers(total)
-        off = np.abs(cells.sum(axis=1) - sizes) > np.maximum(2, _ROUNDING * sizes)
-        sheet.refuse(off, "has counts that do not add up to its n")
+def _from_counts(sheet: Sheet, total: int | None) -> Array:
+    columns = [sheet.need(f"n {cell}") for cell in _CELLS]
+    if total is None:
+        return _whole(sheet, columns)
+    cells, sizes = np.hsplit(_whole(sheet, [*columns, total]), [4])
+    off = np.abs(cells.sum(axis=1) - sizes[:, 0]) > np.maximum(2, _ROUNDING * sizes[:, 0])
+    sheet.refuse(off, "has counts that do not add up to its n")
     return cells
 
 
-def _from_shares(sheet: Sheet, cells: Array) -> Array:
-    sums = cells.sum(axis=1)
+def _from_shares(sheet: Sheet) -> Array:
+    cells = np.column_stack([sheet.numbers(sheet.need(f"p {cell}")) for cell in _CELLS])
+    sheet.refuse((cells < 0).any(axis=1), "has a negative number")
+    sums = np.minimum(cells, 1e3).sum(axis=1)
     off = np.minimum(np.abs(sums - 1), np.abs(sums / 100 - 1)) > _ROUNDING
     sheet.refuse(off, "has proportions that do not add up to 1, or to 100")
-    return cells / sums[:, None] * _whole(sheet, sheet.numbers(sheet.need("n"))[:, None])
+    return cells / sums[:, None] * _whole(sheet, [sheet.need("n")])
 
 
-def _whole(sheet: Sheet, counts: Array) -> Array:
-    bad = (counts < 0) | (counts != np.round(counts))
-    sheet.refuse(bad.any(axis=1), "has a count that is no whole number. Name proportions p_yy")
+def _whole(sheet: Sheet, columns: list[int]) -> Array:
+    """Counts (rows, columns). Beside a plain 950, the count 1,200 or 1.000 is in thousands."""
+    written = {cell for column in columns for cell in sheet.columns[column]}
+    digits = {cell: re.sub(r"\D", "", cell) for cell in written if _THOUSANDS.fullmatch(cell)}
+    if digits and all(map(_THREE_DECIMALS.fullmatch, written)):
+        raise InputError(
+            f"the count {min(digits)} could have decimals or thousands. Write it in digits alone"
+        )
+    plain = list(sheet.columns)
+    for column in columns:
+        plain[column] = [digits.get(cell, cell) for cell in plain[column]]
+    counts = np.column_stack([replace(sheet, columns=plain).numbers(column) for column in columns])
+    for bad, problem in [
+        (counts < 0, "has a negative number"),
+        (counts > MAX_RESPONDENTS, f"has a count above {MAX_RESPONDENTS:,}"),
+        (counts % 1 > 0, "has a count that is no whole number. Name proportions p_yy"),
+    ]:
+        sheet.refuse(bad.any(axis=1), problem)
     return counts
 
 
 def _answers(sheet: Sheet, column: int) -> Array:
     codes, names = sheet.codes(column)
-    answers = np.array([_ANSWERS.get(name.casefold(), -1) for name in names])[codes]
+    answers = np.array([_ANSWERS.get(label_key(name), -1) for name in names])[codes]
     sheet.refuse(answers < 0, "has an answer other than yes or no, 1 or 0")
     return answers

@@ -1,6 +1,7 @@
 """A table whose header names its columns, for readers that know the names to look for."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from qsc.data.files import reading
+from qsc.data.labels import label_key
 from qsc.data.tables import Table, plain_name, read_table, table_of
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
@@ -85,11 +88,11 @@ class Sheet:
     def codes(self, column: int, *, optional: bool = False) -> tuple[Array, list[str]]:
         """Each cell's index among the column's values, in order of appearance; −1 if empty.
 
-        Letter case does not matter, nor how a spreadsheet writes a number.
+        Values are told apart as labels are, and however a spreadsheet writes a number.
         """
         cells, values = self.columns[column], dict[str, tuple[int, str]]()
         index = {
-            cell: values.setdefault(name.casefold(), (len(values), name))[0]
+            cell: values.setdefault(label_key(name), (len(values), name))[0]
             for cell in dict.fromkeys(cells)
             if (name := value_name(cell))
         }
@@ -109,20 +112,16 @@ class Sheet:
         if np.any(bad):
             at = int(np.argmax(bad))
             shown = ", ".join(column[at] for column in self.columns)[:60]
-            raise InputError(f"row {self.rows[at]} ({shown}) {problem}")
+            raise InputError(f"row {self.rows[at]} ({repr(shown)[1:-1]}) {problem}")
 
 
 @contextmanager
 def open_sheet(source: TableLike, roles: Mapping[str, str]) -> Iterator[Sheet]:
     """An error in the block gives only its cause, and this adds the file's name."""
-    try:
+    with reading(source_name(source)):
         is_file = isinstance(source, str | PathLike)
-        yield Sheet.of(
-            read_table(Path(source).expanduser()) if is_file else table_of(source), roles
-        )
-    except (InputError, OSError) as error:
-        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
-        raise InputError(f"Cannot read {source_name(source)}: {cause}.") from None
+        table = read_table(Path(source).expanduser()) if is_file else table_of(source)
+        yield Sheet.of(table, roles)
 
 
 def source_name(source: TableLike) -> str:
@@ -131,6 +130,7 @@ def source_name(source: TableLike) -> str:
 
 def number_in(cell: str) -> float:
     """NaN if it is none. A comma may be the decimal mark, and % divides by 100."""
+    cell = unicodedata.normalize("NFKC", cell)
     digits = cell.removesuffix("%").strip().replace("−", "-")
     if not _NUMBER.fullmatch(digits):
         return np.nan

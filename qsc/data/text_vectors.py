@@ -3,14 +3,18 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
+from typing import TextIO
 
 import numpy as np
 
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_memory
+
+MAX_LINE = 2**20
 
 _SEPARATORS = "\t;, "
 _SAMPLE_LINES = 40
@@ -68,18 +72,14 @@ class _Layout:
         return not rest or _count_numbers(rest) < len(rest) / 2
 
 
-def read_text(stream: Iterable[str]) -> tuple[list[str], Array]:
+def read_text(stream: TextIO) -> tuple[list[str], Array]:
     """The words and their vectors. Every line below the headings is a row, or is an error."""
-    lines: Iterator[Line] = (
-        (number, line.strip(" \n").rstrip("\t"))
-        for number, line in enumerate(stream, start=1)
-        if line.strip(_SEPARATORS + '"\n')
-    )
+    lines = _lines(stream)
     sample = list(islice(lines, _SAMPLE_LINES))
     layout = _find_layout([line for _, line in sample])
     promised = None
     while sample:
-        header = re.fullmatch(rf'"?(\d+)[\t;, "]+{layout.dimension}[\t;, "]*', sample[0][1])
+        header = re.fullmatch(rf'"?(\d{{1,18}})[\t;, "]+{layout.dimension}[\t;, "]*', sample[0][1])
         if header:
             promised = int(header[1])
             check_memory("Reading the vectors", 16 * promised * layout.dimension, fix="Use fewer.")
@@ -92,6 +92,8 @@ def read_text(stream: Iterable[str]) -> tuple[list[str], Array]:
     rows = chain(sample, lines)
     while chunk := list(islice(rows, 1 + _NUMBERS_PER_CHUNK // layout.dimension)):
         chunk_words, numbers = zip(*(layout.split(*row) for row in chunk), strict=True)
+        # A packed file or a pipe does not tell its size, so stop while there is room to.
+        check_memory("Reading on", len(matrix) / 4, fix="Use fewer words.")
         words += chunk_words
         matrix += _parse(chunk, numbers, layout).data
     if promised is not None and len(words) < promised:
@@ -102,6 +104,14 @@ def read_text(stream: Iterable[str]) -> tuple[list[str], Array]:
     if not words:
         raise InputError("it holds headings and no vectors")
     return words, np.frombuffer(matrix).reshape(len(words), -1)
+
+
+def _lines(stream: TextIO) -> Iterator[Line]:
+    for number, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), ""), start=1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"line {number} is longer than {MAX_LINE:,} characters")
+        if line.strip(_SEPARATORS + '"\n'):
+            yield number, line.strip(" \n").rstrip("\t")
 
 
 def _find_layout(sample: list[str]) -> _Layout:

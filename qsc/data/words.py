@@ -7,6 +7,9 @@ from functools import lru_cache
 from itertools import groupby
 
 from qsc.data.vectors import WordVectors, fold
+from qsc.maths.checks import InputError
+
+MAX_WORDS = 100_000
 
 
 def split_words(text: str, vectors: WordVectors) -> list[str]:
@@ -18,8 +21,10 @@ def split_words(text: str, vectors: WordVectors) -> list[str]:
     >>> split_words('A "U.S." river-bank!', vectors)
     ['A', 'U.S.', 'river', 'bank']
     """
-    words = []
-    for chunk in text.split():
+    words, chunks = [], text.split(maxsplit=MAX_WORDS)
+    if len(chunks) > MAX_WORDS:
+        raise InputError(f"The text has more than {MAX_WORDS:,} words. Use a part of it.")
+    for chunk in chunks:
         runs = ["".join(run) for _, run in groupby(chunk, key=_is_punctuation)]
         pieces = [run for run in runs if not _is_punctuation(run[0])]
         if not pieces:

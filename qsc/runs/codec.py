@@ -24,7 +24,7 @@ def loads(data: bytes, types: Iterable[type] = ()) -> Any:
     """The inverse of `dumps`. It builds no class but the `types`."""
     try:
         return _built(json.loads(zlib.decompress(data)), {kind.__name__: kind for kind in types})
-    except (zlib.error, ValueError, KeyError, TypeError, QiskitError) as error:
+    except (zlib.error, ValueError, KeyError, TypeError, EOFError, QiskitError) as error:
         raise InputError(f"A stored run is damaged or is from a newer qsc: {error!r}.") from None
 
 

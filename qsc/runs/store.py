@@ -1,5 +1,6 @@
 """The run store: one versioned SQLite file. Every write is committed before the call returns."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from qsc.runs import codec
 
 FORMAT_VERSION = 1
 FILE_NAME = "runs.sqlite"
+CHECKSUM_NAME = f"{FILE_NAME}.sha256"
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -98,7 +100,9 @@ class Store:
                     f"The runs in {self.folder} have format {version}, and this qsc reads up to "
                     f"{FORMAT_VERSION}. Upgrade qsc."
                 )
-            if version == 0:
+            if read_only:
+                self._check_copy(database, version)
+            elif version == 0:
                 database.executescript(_SCHEMA)
 
     def lock(self, run: str) -> filelock.BaseFileLock:
@@ -173,6 +177,21 @@ class Store:
             for table, key in ("runs", "id"), ("rounds", "run"), ("attempts", "run"):
                 query = f"INSERT INTO copy.{table} SELECT * FROM main.{table} WHERE {key} = ?"
                 database.execute(f"{query} ORDER BY rowid", (run,))
+        (folder / CHECKSUM_NAME).write_text(f"{_checksum(folder)}  {FILE_NAME}\n", encoding="ascii")
+
+    def _check_copy(self, database: sqlite3.Connection, version: int) -> None:
+        """SQLite itself reads a last page that is cut short as if it ended in zeros."""
+        page = database.execute("PRAGMA page_size").fetchone()[0]
+        if not version or (self.folder / FILE_NAME).stat().st_size % page:
+            raise self._damaged("part of it is missing")
+        stated = self.folder / CHECKSUM_NAME  # early exports have none
+        if stated.exists() and stated.read_bytes()[:64] != _checksum(self.folder).encode():
+            raise self._damaged(f"it does not match {CHECKSUM_NAME}")
+
+    def _damaged(self, cause: object) -> InputError:
+        return InputError(
+            f"{self.folder / FILE_NAME} is cut short or damaged: {cause}. Restore it from a copy."
+        )
 
     def _insert(self, table: str, **columns: Any) -> None:
         values = [json.dumps(v) if name in _JSON_COLUMNS else v for name, v in columns.items()]
@@ -212,8 +231,15 @@ class Store:
                 self.folder.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self._uri, uri=True, timeout=60)) as database, database:
                 yield database
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, json.JSONDecodeError, UnicodeError) as error:
+            if isinstance(error, ValueError) or type(error) is sqlite3.DatabaseError:
+                raise self._damaged(error) from None
             raise InputError(
                 f"Cannot use the stored runs in {self.folder / FILE_NAME}: {error}. If the folder "
                 "is not writable, set QSC_HOME to one that is."
             ) from None
+
+
+def _checksum(folder: Path) -> str:
+    with (folder / FILE_NAME).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

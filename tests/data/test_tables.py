@@ -130,7 +130,7 @@ def test_labels_that_look_like_headings_or_numbers(load):
 
 
 def test_a_lone_label_is_noted(load):
-    assert "'3' (row 14)" in load("text,label\n" + BODY * 4 + "Total,3\n").notes[0]
+    assert "'3' (row 14)" in load("text,label\n" + BODY * 4 + "Oops,3\n").notes[0]
 
 
 @pytest.mark.parametrize(
@@ -204,3 +204,9 @@ def test_random_texts_read_back_equal(tmp_path, form):
             with path.open("w", encoding="utf-8", newline="") as file:
                 csv.writer(file, delimiter=form).writerows([("text", "label"), *rows])
         assert pairs(load_dataset(path, task="classify")) == rows
+
+
+def test_a_last_row_of_totals_is_skipped_with_a_note(tmp_path):
+    (path := tmp_path / "tiny.tsv").write_text("A fine film\t1\nSo very dull\t0\nTotal\t1\n")
+    data = load_dataset(path, task="classify")
+    assert data.labels == ["1", "0"] and "Row 3 ('Total | 1') is a total" in data.notes[0]

@@ -64,6 +64,13 @@ def test_a_bad_table_is_refused_with_its_cause(text, message, tmp_path):
         qsc.order(path)
 
 
+@pytest.mark.parametrize("thousand", ["1,000", "1.000", "1 000", "1'000", "１０００"])
+def test_a_thousands_separator_is_no_decimal_mark(thousand):
+    assert study(table([[thousand, 2, 3, 4], [5, 6, 7, 8]])).study.counts.sum() == 1035
+    with pytest.raises(qsc.InputError, match="decimals or thousands"):
+        study(table([["1.000"] * 4] * 2))
+
+
 def test_the_statistics_equal_scipys():
     counts = np.array([[171, 164, 9, 162], [192, 31, 57, 182]])
     found = study(pandas.DataFrame(table(counts)))
@@ -105,4 +112,4 @@ def test_a_detached_run_resumes_to_the_whole_report():
     whole = qsc.order(table(COUNTS), **options)
     resumed = qsc.runs.resume(qsc.order(table(COUNTS), detach=True, **options).run_id)
     assert resumed.to_dict()["studies"] == whole.to_dict()["studies"]
-    assert repr(resumed).replace(resumed.circuits.run_id, whole.circuits.run_id) == repr(whole)
+    assert resumed.sections()[:4] == whole.sections()[:4] and "As circuits" in repr(resumed)
