@@ -7,7 +7,13 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from qsc.models.text.settings import DEFAULT_VECTORS, QSDA_DEFAULTS, Settings, setting_kind
+from qsc.models.text.settings import (
+    DEFAULT_VECTORS,
+    QSDA_DEFAULTS,
+    QSDA_SCRATCH_DEFAULTS,
+    Settings,
+    setting_kind,
+)
 
 _DATA = "The data"
 _WHERE = "Where it runs"
@@ -96,10 +102,9 @@ def _setting_option(setting: Field[Any]) -> Any:
     shown = {task: str(value).lower() for task, value in about["defaults"].items()}
     by_task = ", ".join(f"{task} {value}" for task, value in shown.items())
     default = shown["wsd"] if len(set(shown.values())) == 1 else by_task
-    if own := QSDA_DEFAULTS.get(setting.name):
-        default += "; qsda " + ", ".join(
-            str(value).lower() for value in own[: 1 + 2 * (len(set(own)) > 1)]
-        )
+    for name, table in ("qsda", QSDA_DEFAULTS), ("qsda from scratch", QSDA_SCRATCH_DEFAULTS):
+        if own := table.get(setting.name):
+            default += f"; {name} " + ", ".join(map(str, own if len(set(own)) > 1 else own[:1]))
     return _option(setting_kind(setting.name), about["panel"], about["help"], show_default=default)
 
 

@@ -1,9 +1,21 @@
-"""The classical layers that the transformer and QSDA share."""
+"""What the trainable networks share."""
 
+import numpy as np
+
+from qsc.engines.exact import ExactEngine
 from qsc.maths import normalize
 from qsc.maths.arrays import Array, namespace
 
 SPREAD = 0.3
+
+
+def engine_for(array: Array) -> ExactEngine:
+    """Under JAX the kernels run the gates, which compiles sooner and runs faster."""
+    if namespace(array) is np:
+        return ExactEngine()
+    from qsc.kernels import FastEngine
+
+    return FastEngine()
 
 
 def standard(vectors: Array) -> Array:

@@ -43,9 +43,13 @@ class Transformer:
         potentials = distance_weights(params, recipe.window) if recipe.potential else None
         for layer in range(recipe.layers):
             *inputs, output = params["attention"][layer]
+            sources = [standard(stream)] * 3
+            if layer == recipe.layers - 1:  # nothing reads what the other words become
+                view, stream = view.last(last or 1), stream[:, -(last or 1) :]
+                sources[0] = standard(stream)
             queries, keys, values = (
-                linear(standard(stream), each).reshape(*present.shape, recipe.heads, -1)
-                for each in inputs
+                linear(words, each).reshape(*words.shape[:2], recipe.heads, -1)
+                for words, each in zip(sources, inputs, strict=True)
             )
             scores = xp.einsum("nqha,nkha->nqhk", queries, keys) / queries.shape[-1] ** 0.5
             if potentials is not None:
@@ -54,7 +58,7 @@ class Transformer:
             attended = xp.einsum("nqhk,nkha->nqha", weights, values).reshape(stream.shape)
             stream += linear(attended, output)
             stream += perceptron(standard(stream), params["up"][layer], params["down"][layer])
-        outputs = standard(stream[:, -last:] if last else stream[:, -1])
+        outputs = standard(stream if last else stream[:, -1])
         return linear(outputs, params["candidates"].T) + params["bias"]
 
     def working_bytes(self, words: int, outputs: int, classes: int) -> int:

@@ -28,7 +28,7 @@ def plot_uncertainty(prediction: Prediction, *, ax: "Axes | None" = None) -> "Ax
     margins = columns["coherence_margin"] if prediction.sampled else None
     ax.errorbar(spots, columns["coherence"], margins, fmt="o", color=RED, label="coherence")
     ax.axhline(0, color=GREY, lw=0.6)
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(spots, columns["word"].tolist(), parse_math=False, **slant)
     ax.set_ylabel("nats; mean score")
     ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))

@@ -32,10 +32,17 @@ _PROGRAMS_KEPT = 6
 _WARM_UP = 0.05
 _CHECKPOINT_SECONDS = 20
 _ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
+_FOR_SHORT_AXES = {
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT",
+}
 
 
 class Objective(Protocol):
-    """Hashable and equal by value, so that fits of one shape share their compiled step."""
+    """Hashable and equal by value, so that fits of one shape share their compiled step.
+
+    One that sums over many axes of a few entries sets `short_axes`, and is compiled to suit them.
+    """
 
     def __hash__(self) -> int: ...
 
@@ -164,8 +171,20 @@ class _Compiled:
         def step(params: Params, optimiser: Any, rate: Array, constants: Any, batch: Any) -> Any:
             return update(params, optimiser, rate, [gradient(params, constants, batch)])
 
-        self.step, self.update = (jax.jit(each, donate_argnums=(0, 1)) for each in (step, update))
-        self.gradient, self.losses = jax.jit(gradient), jax.jit(partial(objective.losses))
+        options = _short_axes_options() if getattr(objective, "short_axes", False) else None
+        jit = partial(jax.jit, compiler_options=options)
+        self.step, self.update = (jit(each, donate_argnums=(0, 1)) for each in (step, update))
+        self.gradient, self.losses = jit(gradient), jit(partial(objective.losses))
+
+
+@cache
+def _short_axes_options() -> dict[str, Any] | None:
+    """They halve the time both to compile and to run, but a later XLA may not know them."""
+    try:
+        jax.jit(abs, compiler_options=_FOR_SHORT_AXES)(1.0)
+    except jax.errors.JaxRuntimeError:
+        return None
+    return _FOR_SHORT_AXES
 
 
 @lru_cache(maxsize=_PROGRAMS_KEPT)

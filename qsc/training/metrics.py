@@ -70,7 +70,7 @@ def auroc(scores: Array, marked: Array) -> float | None:
     if marked.all() or not marked.any():
         return None
     others = np.sort(scores[~marked])
-    ranks = sum(np.searchsorted(others, scores[marked], side) for side in ("left", "right"))  # type: ignore[call-overload]
+    ranks = sum(np.searchsorted(others, scores[marked], side) for side in ("left", "right"))
     return float(np.mean(ranks) / 2 / len(others))
 
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from qsc import maths
-from qsc.engines.exact import ExactEngine
 from qsc.maths.arrays import Array, as_complex, namespace, sigmoid
 from qsc.maths.checks import InputError
+from qsc.models.layers import engine_for
 from qsc.models.qsc.forward import forward
 from qsc.models.qsc.model import QSC, Head, Layer
 from qsc.models.qsc.sentence import Sentence
@@ -121,12 +121,7 @@ class QSCNetwork:
         self, params: Params, embedded: Array, present: Array, positions: Array, last: int | None
     ) -> Array:
         model, sentence = self.model(params), self.sentence(embedded, present, positions)
-        engine = ExactEngine()
-        if namespace(embedded) is not np:
-            from qsc.kernels import FastEngine
-
-            engine = FastEngine()
-        trace = forward(model, engine, sentence, self.candidates(params), last=last)
+        trace = forward(model, engine_for(embedded), sentence, self.candidates(params), last=last)
         return model.logits(trace.readings)
 
     def working_bytes(self, words: int, outputs: int, classes: int) -> int:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qsc import maths
-from qsc.engines.exact import ExactEngine
 from qsc.engines.protocol import Engine, Mixture, Segment, Step
 from qsc.maths.arrays import Array, as_complex, join, namespace, shares, sigmoid, softmax
-from qsc.models.layers import SPREAD, linear, perceptron, standard
+from qsc.models.layers import SPREAD, engine_for, linear, perceptron, standard
 from qsc.models.text.recipe import Recipe
 from qsc.training.progress import Params
 
@@ -84,7 +83,17 @@ class QSDANetwork:
     def logits(
         self, params: Params, embedded: Array, present: Array, positions: Array, last: int | None
     ) -> Array:
-        return self.trace(params, ExactEngine(), embedded, present, positions, last).logits
+        return self.exact_trace(params, embedded, present, positions, last).logits
+
+    def exact_trace(
+        self,
+        params: Params,
+        embedded: Array,
+        present: Array,
+        positions: Array,
+        last: int | None = None,
+    ) -> Trace:
+        return self.trace(params, engine_for(embedded), embedded, present, positions, last)
 
     def trace(
         self,
@@ -218,7 +227,7 @@ def _gated(own: Params, attention: Array) -> Array:
         return attention
     xp, (routes, heads, memories, width) = namespace(attention), own["values"].shape
     through = (own["values"] @ own["head_gates"]).reshape(routes, -1, heads) / (SPREAD**2 * width)
-    gates = softmax(xp.sum(attention[..., None] * through, axis=-2))
+    gates = softmax(xp.einsum("...rm,rmh->...rh", attention, through))
     return attention * xp.repeat(gates, memories, axis=-1)
 
 

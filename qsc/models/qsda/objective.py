@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-from qsc.engines.exact import ExactEngine
 from qsc.maths.arrays import Array, namespace, softmax
 from qsc.models.text.batches import Batch
 from qsc.models.text.objective import TextObjective
@@ -11,11 +10,22 @@ from qsc.models.text.objective import TextObjective
 _CALIBRATION, _DOUBT = 0.3, 0.2
 
 
-def calibration_terms(logits: Array, labels: Array, doubt: Array, weights: Array) -> Array:
-    """0.3·|mean confidence − accuracy| − 0.2·E[p | wrong], over one batch."""
+def calibration_terms(
+    logits: Array, labels: Array, doubt: Array, weights: Array, *, contrast: bool
+) -> Array:
+    """0.3·|mean confidence − accuracy| − 0.2·E[p | wrong], over one batch.
+
+    That alone drives every p to its ceiling. `contrast` adds 0.2·E[p | right] to hold it down.
+    """
     xp, wrong = namespace(logits), weights * (logits.argmax(axis=-1) != labels)
-    gap = xp.sum(weights * (softmax(logits).max(axis=-1) - 1) + wrong) / xp.sum(weights)
-    return _CALIBRATION * abs(gap) - _DOUBT * xp.sum(wrong * doubt) / xp.maximum(wrong.sum(), 1e-6)
+
+    def mean(values: Array, among: Array) -> Array:
+        return xp.sum(among * values) / xp.maximum(among.sum(), 1e-6)
+
+    gap = mean(softmax(logits).max(axis=-1) - (logits.argmax(axis=-1) == labels), weights)
+    # Without errors there is nothing to contrast, and p would only fall to 0.
+    usual = mean(doubt, weights - wrong) * wrong.any() if contrast else 0
+    return _CALIBRATION * abs(gap) - _DOUBT * (mean(doubt, wrong) - usual)
 
 
 class CalibratedObjective(TextObjective):
@@ -23,13 +33,14 @@ class CalibratedObjective(TextObjective):
         return partial(_logits_and_doubt, self.network, last)
 
     def penalised(self, outputs: Any, batch: Batch) -> tuple[Array, Array]:
-        logits, doubt = outputs
-        return logits, calibration_terms(logits, batch.labels, doubt, batch.weights)
+        (logits, doubt), contrast = outputs, self.recipe.contrast
+        terms = calibration_terms(logits, batch.labels, doubt, batch.weights, contrast=contrast)
+        return logits, terms
 
 
 def _logits_and_doubt(
     network: Any, last: int | None, params: Any, embedded: Array, present: Array, positions: Array
 ) -> tuple[Array, Array]:
-    trace = network.trace(params, ExactEngine(), embedded, present, positions, last)
+    trace = network.exact_trace(params, embedded, present, positions, last)
     mixing = trace.mixings[-1]
     return trace.logits, mixing[:, -last:] if last else (mixing * present).sum(1) / present.sum(1)

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qsc.engines.exact import ExactEngine
 from qsc.maths.arrays import Array, log_softmax, namespace, softmax
 from qsc.maths.checks import InputError, check_integer, check_number, finite_array
 from qsc.models.files import SavedModel
@@ -92,7 +91,7 @@ def train_probe(
     rng, scaling = np.random.default_rng(seed), standardising(features)
     rows = np.float32(standardised("hidden", features, scaling).reshape(marks.size, -1))
     own = {
-        "input": rng.normal(0, 0.1 * SPREAD, (rows.shape[1], width)),
+        "input": rng.normal(0, 0.1 * SPREAD, (features.shape[-1], width)),
         "offset": rng.normal(size=width),
     }
     progress = fit_rows(
@@ -113,12 +112,14 @@ def _trace(recipe: Recipe, params: Params, rows: Array) -> Trace:
     words = (linear(rows, params["input"]) + params["offset"])[:, None]
     inner = {name: value for name, value in params.items() if name not in _OWN}
     present = np.ones((len(rows), 1), bool)
-    return QSDANetwork(recipe).trace(inner, ExactEngine(), words, present, 0 * present)
+    return QSDANetwork(recipe).exact_trace(inner, words, present, 0 * present)
 
 
 @dataclass(frozen=True)
 class _ProbeObjective:
     recipe: Recipe
+
+    short_axes = True
 
     def losses(self, params: Params, constants: None, batch: Any) -> Array:
         from qsc.kernels import on_real_pairs

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from qsc.engines.exact import ExactEngine
 from qsc.maths.arrays import Array
 from qsc.models.qsda.network import QSDANetwork
 from qsc.training.metrics import auroc
@@ -15,7 +14,7 @@ def sentence_means(
     network: QSDANetwork, params: Params, embedded: Array, present: Array, positions: Array
 ) -> Array:
     """A row for each text: its words' mean entropy, mean |coherence|, and share of each space."""
-    trace = network.trace(params, ExactEngine(), embedded, present, positions)
+    trace = network.exact_trace(params, embedded, present, positions)
     size = np.abs(trace.coherence).sum(axis=-1) / max(1, network.recipe.pairs)
     columns = np.dstack([trace.entropy, size, trace.routing])
     return np.sum(columns * present[..., None], axis=1) / present.sum(axis=1, keepdims=True)

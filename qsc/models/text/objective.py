@@ -23,6 +23,10 @@ class TextObjective:
     recipe: Recipe
     network: Network
 
+    @property
+    def short_axes(self) -> bool:
+        return bool(self.recipe.arch == "qsda")
+
     def losses(self, params: Params, constants: Array, batch: Batch) -> Array:
         words, positions = batch.rows
         if batch.classes is not None:

@@ -13,6 +13,7 @@ from qsc.models.text.settings import (
     QSC_PANEL,
     QSDA_DEFAULTS,
     QSDA_PANEL,
+    QSDA_SCRATCH_DEFAULTS,
     TASKS,
     Settings,
     setting_kind,
@@ -20,6 +21,7 @@ from qsc.models.text.settings import (
 
 _FIELDS = {each.name: each.metadata for each in fields(Settings)}
 _MOST_QSDA_QUBITS = 8
+_PRETRAINED = ("projection", "pca")
 _NOT_COMPILED = (
     "epochs",
     "learning_rate",
@@ -51,7 +53,9 @@ class Recipe:
         own["like"] = like = own.get("like", "qsc") if arch == "transformer" else arch
         defaults = {name: about["defaults"][task] for name, about in _FIELDS.items()}
         if like == "qsda":
-            defaults |= {name: each[TASKS.index(task)] for name, each in QSDA_DEFAULTS.items()}
+            pretrained = (defaults | own)["embedding"] in _PRETRAINED
+            changes = QSDA_DEFAULTS | ({} if pretrained else QSDA_SCRATCH_DEFAULTS)
+            defaults |= {name: each[TASKS.index(task)] for name, each in changes.items()}
         values, foreign = defaults | own, QSC_PANEL if like == "qsda" else QSDA_PANEL
         for name in own:
             if _FIELDS[name]["panel"] == foreign and own[name] != defaults[name]:
@@ -76,7 +80,7 @@ class Recipe:
 
     @property
     def pretrained(self) -> bool:
-        return self.embedding in ("projection", "pca")
+        return self.embedding in _PRETRAINED
 
     def ansatz(self, qubits: int) -> Ansatz:
         graph = () if self.graph == "none" else self.graph

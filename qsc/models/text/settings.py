@@ -19,8 +19,17 @@ QSDA_DEFAULTS: dict[str, tuple[Any, ...]] = {
     "layers": (1, 1, 1),
     "heads": (2, 2, 2),
     "depth": (2, 2, 2),
+    "learning_rate": (0.015, 0.015, 0.04),
+    "noise": (5.0, 5.0, 0.4),
 }
 """Where QSDA's defaults differ from the QSC's, for each of the `TASKS`."""
+
+QSDA_SCRATCH_DEFAULTS = {
+    "learning_rate": (0.005, 0.002, 0.04),
+    "dropout": (0.25, 0.0, 0.0),
+    "noise": (2.0, 1.5, 0.4),
+}
+"""Without pretrained vectors, so much noise would stop it from learning."""
 
 _MODEL, _FIT = "The model", "Training"
 QSC_PANEL, QSDA_PANEL = "The QSC alone", "QSDA alone"
@@ -124,6 +133,9 @@ class Settings:
         QSDA_PANEL, "Route among spaces of --qubits, and of one and two more.", True
     )
     calibrated: bool | None = _setting(QSDA_PANEL, "The uncertainty-calibrated loss.", True)
+    contrast: bool | None = _setting(
+        QSDA_PANEL, "That loss also charges for doubt on right answers.", True
+    )
 
     epochs: float | None = _setting(
         _FIT,
