@@ -24,7 +24,7 @@ def _seconds(value: object) -> object:
     """Read "90s", "2m" or "1m 30s". A bare number is seconds."""
     if not isinstance(value, str):
         return value
-    text, part = value.lower().replace(" ", ""), r"(\d+\.?\d*|\.\d+)(sec|s|min|m|h|$)"
+    text, part = value.lower().replace(" ", ""), r"(\d+(?:\.\d*)?|\.\d+)(sec|s|min|m|h|$)"
     if not re.fullmatch(f"({part})+", text):
         raise ValueError("should be a time such as 90s or 2m")
     return sum(float(number) * _UNITS[unit or "s"] for number, unit in re.findall(part, text))

@@ -13,7 +13,7 @@ from qsc.circuits.states import preparation_batch
 from qsc.maths.arrays import Array, qubit_count
 from qsc.maths.checks import InputError, check_choice
 from qsc.maths.states import Ensemble
-from qsc.measurements import HBPOVM, POVM, PVM, Evolution, Grouped, Step
+from qsc.measurements import HBPOVM, POVM, PVM, Evolution, Grouped, Measurement, Step
 from qsc.measurements.interface import State
 from qsc.measurements.quantum import is_circuit, quantum_state
 from qsc.measurements.sequences import measurements_of
@@ -68,8 +68,10 @@ def measurement_sequence(
     return staged.batch()[0]
 
 
-def outcome_bits(measurement: Step) -> int:
-    return qubit_count(_ungrouped(measurement).outcomes)
+def outcome_bits(measurement: Measurement) -> int:
+    if isinstance(measurement, Grouped):
+        return outcome_bits(measurement.inner)
+    return qubit_count(measurement.outcomes)
 
 
 def dilation(measurement: PVM | HBPOVM | POVM) -> QuantumCircuit:

@@ -20,9 +20,10 @@ def home() -> Path:
 @contextmanager
 def reading(source: object, *errors: type[Exception]) -> Iterator[None]:
     """An error in the block gives only its cause, and this adds the source's name."""
+    caught: tuple[type[Exception], ...] = (InputError, OSError, *errors)
     try:
         yield
-    except (InputError, OSError, *errors) as error:
+    except caught as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise InputError(f"Cannot read {source}: {cause[:1].lower()}{cause[1:]}.") from None
 

@@ -112,8 +112,13 @@ def _counts(sheet: Sheet, firsts: Array, questions: list[str]) -> Array:
 def _question_columns(sheet: Sheet, orders: list[str]) -> list[int]:
     """For each order, the column of its first question. An order may spell both, as AB does."""
     names = [name.replace(" ", "") for name in sheet.names]
+    endings = {"", *names}
     found = [
-        {i for i, name in enumerate(names) for other in ("", *names) if name + other == order}
+        {
+            i
+            for i, name in enumerate(names)
+            if order.startswith(name) and order[len(name) :] in endings
+        }
         for order in (plain_name(each).replace(" ", "") for each in orders)
     ]
     return [each.pop() for each in found] if all(len(each) == 1 for each in found) else []

@@ -21,7 +21,7 @@ TableLike: TypeAlias = Any
 """A CSV, TSV, JSON Lines or xlsx file; a pandas DataFrame; or a mapping from names to columns."""
 
 _OPENING_ROWS = 30
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.I | re.A)
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", re.I | re.A)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from numbers import Integral
 
 from qsc.data.vectors import fold
+from qsc.data.words import chunks_of
 from qsc.maths.checks import InputError
 
 _ENDINGS = {"s": "", "es": "", "ies": "y", "d": "", "ed": "", "ing": ""}
@@ -54,7 +55,7 @@ def holds_word(text: str, word: str) -> bool:
 
 
 def _locate(row: int, text: str, target: int | str | None, usual: Sequence[str]) -> int:
-    tokens = text.split()
+    tokens = chunks_of(text)
     if target is None or isinstance(target, str):
         words = usual if target is None else [target]
         if (index := _find(tokens, words)) is None:
@@ -82,7 +83,7 @@ def _find(tokens: Sequence[str], words: Sequence[str]) -> int | None:
 
 
 def _shared_word(texts: Sequence[str]) -> str:
-    written = {form for text in texts for token in text.split() for form in _forms(token)}
+    written = {form for text in texts for token in chunks_of(text) for form in _forms(token)}
     shared = {word for word in written if any(map(str.isalpha, word))}
     shared -= set(_FUNCTION_WORDS.split())
     for text in texts:

@@ -19,7 +19,7 @@ MAX_LINE = 2**20
 _SEPARATORS = "\t;, "
 _SAMPLE_LINES = 40
 _NUMBERS_PER_CHUNK = 2**16
-_NUMBER = re.compile(r"[-−+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
+_NUMBER = re.compile(r"[-−+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.A)
 _WORD_HEADINGS = ("", "word", "words", "token", "term")
 
 Line = tuple[int, str]

@@ -21,10 +21,8 @@ def split_words(text: str, vectors: WordVectors) -> list[str]:
     >>> split_words('A "U.S." river-bank!', vectors)
     ['A', 'U.S.', 'river', 'bank']
     """
-    words, chunks = [], text.split(maxsplit=MAX_WORDS)
-    if len(chunks) > MAX_WORDS:
-        raise InputError(f"The text has more than {MAX_WORDS:,} words. Use a part of it.")
-    for chunk in chunks:
+    words = []
+    for chunk in chunks_of(text):
         runs = ["".join(run) for _, run in groupby(chunk, key=_is_punctuation)]
         pieces = [run for run in runs if not _is_punctuation(run[0])]
         if not pieces:
@@ -36,6 +34,14 @@ def split_words(text: str, vectors: WordVectors) -> list[str]:
         else:
             words += pieces if any(vectors.find(p) is not None for p in pieces) else [bare]
     return words
+
+
+def chunks_of(text: str) -> list[str]:
+    """`text.split()`, which stops early at a text that is too long."""
+    chunks = text.split(maxsplit=MAX_WORDS)
+    if len(chunks) > MAX_WORDS:
+        raise InputError(f"A text has more than {MAX_WORDS:,} words. Use a part of it.")
+    return chunks
 
 
 @lru_cache(maxsize=2**16)

@@ -167,7 +167,7 @@ class Grouped(Measurement):
 def indexes(name: str, values: ArrayLike, count: int) -> Array:
     array = np.asarray(values)
     if array.size and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= count):
-        raise InputError(f"{name} must hold whole numbers from 0 to {count - 1}; got {values}.")
+        raise InputError(f"{name} must hold whole numbers from 0 to {count - 1}; got {values!r}.")
     return array.astype(int)
 
 

@@ -74,7 +74,7 @@ class Sampled(Report):
 
     def outcome_name(self, cell: int) -> str:
         index = np.unravel_index(cell, [len(names) for names in self.labels])
-        return ", ".join(names[at] for names, at in zip(self.labels, index, strict=True))
+        return ", ".join(names[int(at)] for names, at in zip(self.labels, index, strict=True))
 
     def to_dict(self) -> dict[str, Any]:
         distributions = {

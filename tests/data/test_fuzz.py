@@ -97,7 +97,7 @@ SAMPLES = {
     "vectors.csv": (qsc.load_vectors, 'word,a,b\nbank,"1,5",2\n"river",0.5,-1\nmud,1,2\n'),
     "vectors.bin": (qsc.load_vectors, BINARY),
     "vectors.gz": (qsc.load_vectors, gzip.compress(GLOVE.encode(), mtime=0)),
-    "profile.toml": (profile, 'backend = "aer"\nshots = 100\nmode = "batch"\nprecision = 0.1\n'),
+    "profile.toml": (profile, 'backend = "aer"\nshots = 100\nmode = "Batch"\nprecision = 0.1\n'),
     "budget.txt": (budget, "1m 30.5s"),
 }
 
@@ -150,6 +150,17 @@ def test_a_damaged_folder_is_read_or_refused(name, tmp_path, rng):
     for file, content in COARSE_WSD.items():
         (tmp_path / file).write_text(content)
     survive(lambda path: texts(path.parent), tmp_path / name, COARSE_WSD[name], rng)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("#" * 2**16, "65,536 bytes"), ("shots = 1\nShots = 2", "twice")],
+    ids=["long", "twice"],
+)
+def test_a_profile_is_short_and_sets_each_option_once(line, cause, tmp_path):
+    (path := tmp_path / "profile.toml").write_text(f'backend = "aer"\n{line}')
+    with pytest.raises(qsc.InputError, match=cause):
+        load_profile(path)
 
 
 def test_a_damaged_model_is_refused_or_unchanged(tmp_path, rng):

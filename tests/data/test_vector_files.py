@@ -135,3 +135,14 @@ def test_a_missing_file_or_a_folder(tmp_path):
     for path in tmp_path / "missing.txt", tmp_path:
         with pytest.raises(InputError, match="Cannot read word vectors"):
             load_vectors(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"a" * 2**21, "line 1 is longer"), (b"999999999999 300\nw " + bytes(9), "GB of memory")],
+    ids=["a line", "a binary header"],
+)
+def test_a_file_past_a_limit_is_refused(content, cause, tmp_path):
+    (path := tmp_path / "vectors").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        load_vectors(path)

@@ -3,6 +3,7 @@ import pytest
 
 from qsc import InputError
 from qsc.data import WordVectors, split_words
+from qsc.data.targets import locate_targets
 
 WORDS = ["Bank", "bank", "RIVER", "café", "don't", "e-mail", "c++", "said.", "said", "हु", ","]
 VECTORS = WordVectors(WORDS, np.eye(len(WORDS)))
@@ -40,3 +41,13 @@ def test_a_repeated_word_counts_once_and_is_refused_if_it_disagrees():
     assert vectors.find("a") == 1
     with pytest.raises(InputError, match="entries 2 and 4"):
         vectors.find("b")
+
+
+def test_a_text_past_the_limit_is_refused():
+    vectors = WordVectors.from_mapping({"a": [1]})
+    for read in (
+        (lambda text: split_words(text, vectors)),
+        (lambda text: locate_targets([text], "a")),
+    ):
+        with pytest.raises(InputError, match="100,000 words"):
+            read("a " * 100_001)

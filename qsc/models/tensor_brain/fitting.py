@@ -80,7 +80,7 @@ def train_brain(
     progress = fit_rows(
         BrainObjective(MODES[mode], weight_decay),
         trained,
-        (np.float32(standardised("inputs", features, params))[rows], asked, turns),
+        (standardised("inputs", features, params).astype(np.float32)[rows], asked, turns),
         steps=steps,
         learning_rate=learning_rate,
         batch_size=batch_size,
@@ -88,7 +88,7 @@ def train_brain(
         validation=validation * (len(rows) == len(names)),
         constants=np.array([[own == slot for own, _ in index] for slot in slots]),
     )
-    kept = {name: np.float64(value) for name, value in progress.kept.items()}
+    kept = {name: np.array(value, float) for name, value in progress.kept.items()}
     kept["prototypes"] = np.tile(params["centre"], (len(index), 1))
     if start:
         kept["prototypes"][: len(start.symbols)] = params["prototypes"]
