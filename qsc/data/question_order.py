@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qsc.data.labels import label_key
-from qsc.data.sheets import Sheet, TableLike, open_sheet
+from qsc.data.sheets import Sheet, TableLike, number_in, open_sheet
 from qsc.data.tables import plain_name
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_integer
@@ -140,14 +140,17 @@ def _from_shares(sheet: Sheet) -> Array:
     sums = np.minimum(cells, 1e3).sum(axis=1)
     off = np.minimum(np.abs(sums - 1), np.abs(sums / 100 - 1)) > _ROUNDING
     sheet.refuse(off, "has proportions that do not add up to 1, or to 100")
-    return cells / sums[:, None] * _whole(sheet, [sheet.need("n")])
+    return cells / sums[:, None] * _whole(sheet, [sheet.need("n")], least=10)
 
 
-def _whole(sheet: Sheet, columns: list[int]) -> Array:
-    """Counts (rows, columns). Beside a plain 950, the count 1,200 or 1.000 is in thousands."""
+def _whole(sheet: Sheet, columns: list[int], *, least: int = 0) -> Array:
+    """Counts (rows, columns).
+
+    1,200 or 1.000 is in thousands beside a plain 950, or if it would else be under the `least`.
+    """
     written = {cell for column in columns for cell in sheet.columns[column]}
     digits = {cell: re.sub(r"\D", "", cell) for cell in written if _THOUSANDS.fullmatch(cell)}
-    if digits and all(map(_THREE_DECIMALS.fullmatch, written)):
+    if digits and all(_THREE_DECIMALS.fullmatch(c) and number_in(c) >= least for c in written):
         raise InputError(
             f"the count {min(digits)} could have decimals or thousands. Write it in digits alone"
         )

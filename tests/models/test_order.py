@@ -67,6 +67,10 @@ def test_a_bad_table_is_refused_with_its_cause(text, message, tmp_path):
 @pytest.mark.parametrize("thousand", ["1,000", "1.000", "1 000", "1'000", "１０００"])
 def test_a_thousands_separator_is_no_decimal_mark(thousand):
     assert study(table([[thousand, 2, 3, 4], [5, 6, 7, 8]])).study.counts.sum() == 1035
+    shares = {"first": NAMES, "n": [thousand] * 2} | {
+        f"p_{a}{b}": [25, 25] for a in "yn" for b in "yn"
+    }
+    assert study(shares).study.counts.sum() == 2000
     with pytest.raises(qsc.InputError, match="decimals or thousands"):
         study(table([["1.000"] * 4] * 2))
 
