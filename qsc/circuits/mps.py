@@ -2,7 +2,12 @@
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import Gate
+from qiskit.circuit.library import Isometry, UnitaryGate
+from qiskit.quantum_info import Statevector
+from qiskit.transpiler import TranspilerError
 
+from qsc.circuits.lowering import lower
 from qsc.circuits.sequences import isometry_gate
 from qsc.circuits.stages import StagedCircuit
 from qsc.maths.arrays import Array, qubit_count
@@ -24,7 +29,23 @@ def sequential_mps(isometries: Array) -> QuantumCircuit:
         staged.begin(f"item {site + 1}")
         if site:
             circuit.reset(qubits[carried:])
-        columns = isometry.reshape(bond, -1).T
-        circuit.append(isometry_gate(columns, len(qubits), label=f"A{site + 1}"), qubits)
+        whole = isometry_gate(isometry.reshape(bond, -1).T, len(qubits), label=f"A{site + 1}")
+        circuit.append(_shortened(whole, 2**carried if site else 1), qubits)
         circuit.measure(qubits[-read:], range(site * read, (site + 1) * read))
     return circuit
+
+
+def _shortened(whole: UnitaryGate, used: int) -> Gate:
+    """A gate with the same first columns, which takes a fraction of a whole unitary's CXs.
+
+    Qiskit's synthesis fails on some nearly sparse columns, and then the whole gate stays.
+    """
+    columns = whole.to_matrix()[:, :used]
+    circuit = QuantumCircuit(whole.num_qubits, name=whole.label)
+    circuit.append(Isometry(columns, 0, 0), circuit.qubits)
+    try:
+        circuit = lower(circuit)
+    except TranspilerError:
+        return whole
+    built = [Statevector.from_int(at, len(columns)).evolve(circuit).data for at in range(used)]
+    return circuit.to_gate() if np.allclose(built, columns.T, rtol=0, atol=1e-10) else whole

@@ -16,14 +16,19 @@ from qsc.maths.checks import InputError, check_memory
 
 _ENOUGH_TO_DOUBT = 200
 _NUMBERED = "( (id|no|nr|num|number|index))?"
-_OUTCOME, _VALENCE = "outcome|recall(ed)?|response|result|correct|score", "valence|emotion"
+_OUTCOME, _VALENCE = (
+    "outcome|recall(ed)?|resp(onse)?|result|correct|score|acc(uracy)?",
+    "valence|emotion",
+)
 _ITEM = "item|word|position|pos|serial ?pos(ition)?|sp"
+_SUMMARY = re.compile("((grand |sub)?totals?|sum|mean|average):?", re.I)
 _ROLES = {
     "subject": f"(subject|subj|participant|child|person)s?{_NUMBERED}|subjectid|participantid|pid",
     "trial": f"(trial|list){_NUMBERED}",
     "position": "position|pos|serial ?pos(ition)?|(item|study|input) (position|number|no)",
     "outcome": _OUTCOME,
     "valence": _VALENCE,
+    "id": "id",
     "session": f"(session|block){_NUMBERED}",
     "outcomes": rf"(({_OUTCOME}|{_ITEM}|p|o) ?)?\d+( ({_OUTCOME}))?",
     "valences": rf"({_VALENCE}|val|v) ?\d+|(({_ITEM}|p) ?)?\d+ ({_VALENCE})",
@@ -37,8 +42,12 @@ def read_trials(source: TableLike | Trials) -> Trials:
     if isinstance(source, str) and source == SYNTHETIC and not Path(source).exists():
         return synthetic_study()
     with open_sheet(source, _ROLES) as sheet:
-        is_wide = sheet.find("position") is None and len(sheet.matching("outcomes")) > 1
-        trials = _by_trial(sheet) if is_wide else _by_item(sheet)
+        if not sheet.matching("position") and not sheet.matching("outcomes"):
+            raise InputError(
+                "it needs a column named position, for a row an item; or outcome 1, outcome 2 "
+                f"and so on, for a row a trial. It has {', '.join(sheet.names)}"
+            )
+        trials = _by_item(sheet) if sheet.matching("position") else _by_trial(sheet)
         return replace(trials, source=source_name(source), notes=[*sheet.notes, *_oddities(trials)])
 
 
@@ -144,14 +153,20 @@ def _trials(sheet: Sheet) -> tuple[Array, Array]:
     return keys, firsts
 
 
+def _subject_column(sheet: Sheet) -> int | None:
+    return sheet.find("subject" if sheet.matching("subject") else "id")
+
+
 def _subjects(sheet: Sheet) -> Array:
-    column = sheet.find("subject")
+    column = _subject_column(sheet)
     return np.zeros(len(sheet.rows), int) if column is None else _identities(sheet, column)[0]
 
 
 def _identities(sheet: Sheet, column: int) -> tuple[Array, list[str]]:
     codes, names = in_order(*sheet.codes(column))
     sheet.refuse(codes == MISSING, f"has no {sheet.names[column]}. Fill it in, or delete the row")
+    summaries = [code for code, name in enumerate(names) if _SUMMARY.fullmatch(name)]
+    sheet.refuse(np.isin(codes, summaries), "looks like a summary, and no trial. Delete it")
     return codes, names
 
 
@@ -162,7 +177,7 @@ def _assembled(
     valences: tuple[Array, list[str]] | None,
 ) -> Trials:
     subjects = _subjects(sheet)[firsts]
-    if sheet.find("subject") is None:
+    if _subject_column(sheet) is None:
         subjects = np.arange(len(firsts))
         sheet.notes.append("No column names the subject, so each trial counts as another subject.")
     kinds, names = valences if valences and valences[1] else (0 * outcomes[0], NO_VALENCE)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qsc.data.labels import label_key
 from qsc.data.sheets import number_in, value_name
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError
@@ -17,6 +18,7 @@ MAX_STATES = 256
 MAX_ITEMS = 1000
 NO_VALENCE = ("any",)
 _NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "missing", "."}
+_NO_VALUE |= {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,10 +133,10 @@ class Trials:
 
 def in_order(codes: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
     """Recoded with numbers rising, then words by alphabet. Marks such as NA become missing."""
-    spellings = {name.casefold(): name for name in names if name.casefold() not in _NO_VALUE}
+    spellings = {label_key(name): name for name in names if label_key(name) not in _NO_VALUE}
     kept = sorted(spellings, key=lambda name: (np.nan_to_num(number_in(name), nan=np.inf), name))
     ranks = {name: rank for rank, name in enumerate(kept)}
-    recoded = np.array([*(ranks.get(name.casefold(), MISSING) for name in names), MISSING])
+    recoded = np.array([*(ranks.get(label_key(name), MISSING) for name in names), MISSING])
     return recoded[codes], [spellings[name] for name in kept]
 
 
@@ -146,10 +148,10 @@ def distinct_rows(array: Array) -> tuple[Array, Array]:
 
 def places(kind: str, names: Sequence[str], known: Sequence[str]) -> Array:
     """Where each name is among the known ones, whatever its case."""
-    index = {name.casefold(): place for place, name in enumerate(known)}
-    for name in (name for name in names if value_name(name).casefold() not in index):
+    index = {label_key(name): place for place, name in enumerate(known)}
+    for name in (name for name in names if label_key(value_name(name)) not in index):
         raise InputError(f"The {kind} {name!r} is unknown; there are {', '.join(known)}.")
-    return np.array([index[value_name(name).casefold()] for name in names], int)
+    return np.array([index[label_key(value_name(name))] for name in names], int)
 
 
 def _coded(values: Any) -> tuple[Array, list[str]]:

@@ -59,10 +59,12 @@ def pinned(branched: Array, possible: Array) -> Array:
     return pasts / np.sqrt(np.einsum("nr,nr->n", pasts, pasts) + np.finfo(float).tiny)[:, None]
 
 
-def marginal(cores: Sequence[Array], sites: int) -> Array:
-    """The probabilities of the first sites, with an axis for each."""
-    table = reduce(lambda a, b: np.tensordot(a, b, 1), cores[:sites])[0] @ futures(cores)[sites - 1]
-    return np.abs(table) / np.abs(table).sum()
+def marginal(cores: Sequence[Array], start: int, stop: int) -> Array:
+    """The probabilities of a range of sites, with an axis for each."""
+    past = futures([core.T for core in cores[: start + 1][::-1]])[0]
+    table = reduce(lambda a, b: np.tensordot(a, b, 1), cores[start:stop], past)
+    sizes = np.abs(table @ futures(cores)[stop - 1])
+    return sizes / sizes.sum()
 
 
 def bond_spectra(cores: Sequence[Array]) -> list[Array]:

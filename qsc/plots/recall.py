@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qsc.maths.arrays import shares
 from qsc.maths.checks import InputError, check_integer
 from qsc.plots.files import BLUE, GREY, RED, axes_for
 
@@ -116,7 +117,7 @@ def plot_landscape(report: "RecallReport", *, cut: int = 2, ax: "Axes | None" = 
     check_integer("cut", cut := min(cut, items - 1), 1)
     valence_axes = tuple(range(0, 2 * items, 2))
     table = model.probabilities(items).sum(axis=valence_axes).reshape(size**cut, -1)
-    ax, scale = axes_for(ax, 8), LogNorm(1e-4 * table.max(), clip=True)
+    ax, scale = axes_for(ax, 8), LogNorm(max(table.min(), 1e-4 * table.max()), clip=True)
     ax.figure.colorbar(ax.imshow(table, norm=scale, aspect="auto"), ax=ax, label="probability")
     gap = " " * (size > 10)
     for axis, first, last in (ax.yaxis, 1, cut), (ax.xaxis, cut + 1, items):
@@ -124,24 +125,37 @@ def plot_landscape(report: "RecallReport", *, cut: int = 2, ax: "Axes | None" = 
         shown = range(0, len(names), -(-len(names) // 27))
         axis.set_ticks(shown, [names[at] for at in shown], size=8, rotation=90 * (first > 1))
         axis.set_label_text(f"items {first} to {last}")
-    key = ", ".join(f"{number}: {name}" for number, name in enumerate(model.outcomes))
-    ax.set_title(f"Probability landscape\n{shorten(key, 60)}", parse_math=False)
+    key = ", ".join(f"{at}: {name}" for at, name in enumerate(model.outcomes) if name != str(at))
+    ax.set_title(f"Probability landscape\n{shorten(key, 60)}".strip(), parse_math=False)
     return ax
 
 
-def plot_valence(report: "RecallReport", *, ax: "Axes | None" = None) -> "Axes":
-    """Item 2's outcome given item 1's, in a block for each pair of their valences."""
-    model, size = report.model, len(report.model.outcomes)
-    table = model.probabilities(2)
-    table = (table / (table.sum(axis=-1, keepdims=True) + 1e-300)).reshape(len(table) * size, -1)
+def plot_valence(
+    report: "RecallReport", *, item: int | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """The next outcome given the `item`'s, in a block for each pair of valences that occurred.
+
+    The default is the first item that starts the most such pairs.
+    """
+    model, valences = report.model, report.trials.valences
+    kinds, size = len(model.valences), len(model.outcomes)
+    occurred = np.zeros((model.items - 1, kinds + 1, kinds + 1), bool)  # the last is for missing
+    occurred[np.arange(model.items - 1), valences[:, :-1], valences[:, 1:]] = True
+    occurred = occurred[:, :-1, :-1]
+    if item is None:
+        item = 1 + int(np.argmax([*occurred.sum(axis=(1, 2)), 0]))
+    check_integer("item", item, 1, model.items - 1)
+    table = shares(model.probabilities(2, skip=item - 1))
+    table = np.where(occurred[item - 1, :, None, :, None], table, np.nan).reshape(kinds * size, -1)
     ax = axes_for(ax, 7, 5)
+    ax.patch.set(hatch="//", edgecolor="lightgrey")
     image = ax.imshow(table, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    ax.figure.colorbar(image, ax=ax, label="P(item 2's outcome)")
+    ax.figure.colorbar(image, ax=ax, label=f"P(item {item + 1}'s outcome)")
     names = [f"{valence}, {outcome}" for valence in model.valences for outcome in model.outcomes]
     ax.set_xticks(range(len(names)), names, parse_math=False, rotation=30, ha="right", size=8)
     ax.set_yticks(range(len(names)), names, parse_math=False, size=8)
     for edge in np.arange(size, len(names), size) - 0.5:
         ax.axhline(edge, color="k", lw=1)
         ax.axvline(edge, color="k", lw=1)
-    ax.set(xlabel="item 2", ylabel="item 1", title="Valence landscape")
+    ax.set(xlabel=f"item {item + 1}", ylabel=f"item {item}", title="Valence landscape")
     return ax

@@ -29,7 +29,7 @@ from qsc.models.recall.fitting import (
 )
 from qsc.models.recall.report import RecallReport
 from qsc.models.recall.scores import by_class, item_scores
-from qsc.models.recall.valence import shuffled_valence, valence_test
+from qsc.models.recall.valence import outcomes_by_valence, shuffled_valence, valence_test
 from qsc.runs.execute import Confirm, RunOptions
 from qsc.runs.sampling import Sampled
 
@@ -139,7 +139,8 @@ def _cross_validated(
         shuffled, same = shuffled_valence(trials, settings.seed), replace(settings, method=chosen)
         control = item_scores(held_out("Shuffled valence", mps(same), shuffled), trials, own)
         _log.info("Testing valence")
-        test = valence_test(trials, seed=settings.seed) | {"shuffled": control}
+        test = valence_test(trials, seed=settings.seed)
+        test |= {"shuffled": control, "counts": outcomes_by_valence(trials)}
     return item_scores(own, trials) | {
         "by_class": by_class(own, trials),
         "baselines": baselines,

@@ -97,12 +97,13 @@ class RecallModel(SavedModel):
                 pasts = mps.pinned(mps.branches(pasts, self.cores[item]), seen)
         return found
 
-    def probabilities(self, items: int | None = None) -> Array:
-        """Of the first `items`, with an axis for each one's valence and one for its outcome."""
-        items = self._first(items)
+    def probabilities(self, items: int | None = None, *, skip: int = 0) -> Array:
+        """Of the first `items` after `skip`, with an axis for each one's valence and outcome."""
+        check_integer("skip", skip, 0, self.items - 1)
+        items = _count(items, self.items - skip)
         needed = 24 * max(map(len, self.cores)) * int(np.prod(self._shape)) ** min(items, 100)
         check_memory(f"The table of {items} items", needed, fix="Ask for fewer items.")
-        return mps.marginal(self.cores, items).reshape(self._shape * items)
+        return mps.marginal(self.cores, skip, skip + items).reshape(self._shape * items)
 
     def sample(
         self, count: int, *, valences: Sequence[Any] | None = None, seed: int | None = None
@@ -134,7 +135,7 @@ class RecallModel(SavedModel):
 
         if self.isometries is None:
             raise InputError('Only a Born MPS is a circuit. Fit one with method="born".')
-        return sequential_mps(self.isometries[: self._first(items)])
+        return sequential_mps(self.isometries[: _count(items, self.items)])
 
     def run(
         self,
@@ -151,7 +152,7 @@ class RecallModel(SavedModel):
         from qsc.runs.execute import execute
         from qsc.runs.sampling import SamplingTask
 
-        execution, items = choose(backend, **run), self._first(items)
+        execution, items = choose(backend, **run), _count(items, self.items)
         prefixes = [f"{name} " for name in self.valences] if len(self.valences) > 1 else [""]
         names = [prefix + outcome for prefix in prefixes for outcome in self.outcomes]
         if items * (bits := qubit_count(len(names))) > MAX_CLBITS:
@@ -200,10 +201,11 @@ class RecallModel(SavedModel):
         """|R| for each state (eqs. 22 and 24). Only a truncated SVD can make R negative."""
         return abs(pasts @ (self.cores[item] @ self._futures[item]))
 
-    def _first(self, items: int | None) -> int:
-        check_integer("items", self.items if items is None else items, 1, self.items)
-        return items or self.items
-
     def _chunks(self, count: int) -> list[slice]:
         step = max(64, _CHUNK_NUMBERS // max(core[0].size for core in self.cores))
         return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _count(items: int | None, most: int) -> int:
+    check_integer("items", most if items is None else items, 1, most)
+    return items or most

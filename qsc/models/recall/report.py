@@ -49,6 +49,7 @@ class RecallReport(Scores):
             "\n".join(opening),
             self._overall(rows),
             "\n".join(self._verdicts(rivals)),
+            *([self._valences()] if self.valence else []),
             self._positions(rows),
             self._classes(),
             self._cutoffs() if self.cutoffs else NO_SWEEP,
@@ -63,6 +64,13 @@ class RecallReport(Scores):
             cells.append((name, *scores, "{:+z.4f} to {:+z.4f}".format(*excess) if excess else ""))
         columns = "", "accuracy", "macro-F1", "nats an item", "more than MPS, 95%"
         return Table(f"Held-out subjects, in {self.settings['folds']} folds", columns, cells)
+
+    def _valences(self) -> Table:
+        cells = [
+            (name, f"{sum(counts):,}", *(f"{each / max(1, sum(counts)):.1%}" for each in counts))
+            for name, counts in self.valence["counts"].items()
+        ]
+        return Table("Observed outcomes", ("valence", "items", *self.model.outcomes), cells)
 
     def _positions(self, rows: Mapping[str, Any]) -> Table:
         positions = zip(*(each["by_position"] for each in rows.values()), strict=True)

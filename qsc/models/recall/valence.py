@@ -48,6 +48,13 @@ def valence_test(trials: Trials, *, seed: int = 0) -> dict[str, Any]:
     }
 
 
+def outcomes_by_valence(trials: Trials) -> dict[str, list[int]]:
+    """How often each outcome came with each valence."""
+    counts = np.zeros(np.add(trials.shape[1:], 1), int)  # the last are for what is missing
+    np.add.at(counts, (trials.valences, trials.outcomes), 1)
+    return dict(zip(trials.valence_names, counts[:-1, :-1].tolist(), strict=True))
+
+
 def shuffled_valence(trials: Trials, seed: int) -> Trials:
     return replace(trials, valences=trials.valences[next(_shuffles(trials, seed))])
 

@@ -25,6 +25,8 @@ def test_the_default_model_matches_the_baselines_on_a_small_study(report):
     assert report.nll < min(each["nll"] for each in [*report.baselines.values(), *report.cutoffs])
     assert report.valence["significant"]
     assert report.valence["shuffled"]["intervals"]["excess"][0] > 0
+    counts = pd.crosstab(report.trials.valences.ravel(), report.trials.outcomes.ravel())
+    assert [*report.valence["counts"].values()] == counts.to_numpy().tolist()
     assert "Valence adds information" in repr(report)
     assert "synthetic" in report.to_dict()["notes"][0]
 

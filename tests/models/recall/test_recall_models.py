@@ -77,6 +77,8 @@ def test_born_conditionals_come_from_squared_amplitudes_whatever_is_missing(rng)
         table[states] += vector @ vector
     table = table.reshape((2, 3) * 3)
     close(model.probabilities(), table)
+    close(model.probabilities(1, skip=1), table.sum(axis=(0, 1, 4, 5)))
+    close(model.probabilities(skip=2), table.sum(axis=(0, 1, 2, 3)))
     trials = random_trials(rng, 200, 3, 2, 3)
     for codes in trials.outcomes, trials.valences:
         codes[rng.random(codes.shape) < 0.2] = -1
@@ -150,11 +152,21 @@ def test_any_circuit_has_the_models_distribution(rng, shape):
 
 
 def test_a_fitted_circuit_has_the_models_distribution(born):
-    close(born.run(backend="aer").probabilities.ravel(), born.probabilities().ravel(), 1e-9)
+    result = born.run(backend="aer", items=3)
+    close(result.probabilities.ravel(), born.probabilities(3).ravel(), 1e-9)
     assert born.circuit().num_qubits == born.circuit(2).num_qubits == 6
 
 
-def test_shots_of_the_circuit_with_its_resets_follow_the_model(rng):
+@pytest.mark.parametrize("blur", [0, 1e-9, 1e-6, 1e-4])
+def test_nearly_certain_models_make_right_circuits_too(rng, blur):
+    """Qiskit's synthesis of isometries is fragile near sparse ones."""
+    columns = np.linalg.qr(np.eye(16, 4, -5) + blur * rng.normal(size=(3, 16, 4))).Q
+    isometries = columns.swapaxes(1, 2).reshape(3, 4, 2, 2, 4)
+    model = qsc.RecallModel(["0", "1"], ["any"], {}, isometries=isometries)
+    close(model.run(backend="aer").probabilities.ravel(), model.probabilities().ravel(), 1e-9)
+
+
+def test_shots_of_the_circuit_follow_the_model(rng):
     model = random_born(rng, 3, 1, 3, 2)
     found = model.run(backend="aer", shots=4000, seed=1).probabilities.ravel()
     assert chisquare(4000 * found, 4000 * model.probabilities().ravel()).pvalue > 1e-3
