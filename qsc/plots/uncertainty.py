@@ -6,6 +6,7 @@ import numpy as np
 
 from qsc.maths.checks import InputError
 from qsc.models.qsc.prediction import Prediction
+from qsc.models.text.trained import ModelLike, TrainedModel
 from qsc.plots.files import GREY, RED, axes_for
 
 if TYPE_CHECKING:
@@ -51,13 +52,13 @@ def plot_reliability(
     ax.set(
         xlabel="confidence", ylabel="accuracy", xlim=(0, 1.02), ylim=(0, 1.02), title="Reliability"
     )
-    ax.legend(frameon=False, loc="upper left")
+    ax.legend(frameon=False, loc="lower right")
     return ax
 
 
-def plot_routing(model: Any, *, ax: "Axes | None" = None) -> "Axes":
+def plot_routing(model: ModelLike, *, ax: "Axes | None" = None) -> "Axes":
     """The share of words that QSDA sent to each Hilbert space, over its training."""
-    history = model.training["history"]
+    history = TrainedModel.open(model).training["history"]
     if "routing" not in history[0]:
         raise InputError("Only a QSDA model routes its words. See --arch.")
     ax, spaces = axes_for(ax), list(history[0]["routing"])

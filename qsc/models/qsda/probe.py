@@ -58,6 +58,8 @@ class ErrorProbe(SavedModel):
 
     def _read(self, hidden: ArrayLike, pick: Any) -> Array:
         features = standardised("hidden", hidden, self.params)
+        if not features.size:
+            return np.zeros(features.shape[:-1])
         rows = features.reshape(-1, features.shape[-1])
         parts = np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE)
         found = [pick(_trace(self.recipe, self.params, part)) for part in parts]
@@ -84,7 +86,7 @@ def train_probe(
     recipe = Recipe.of("classify", {"arch": "qsda", **settings})
     check_integer("steps", steps, 1)
     features, marks = finite_array("hidden", hidden, real=True), finite_array("wrong", wrong)
-    if features.ndim < 2 or features.shape[:-1] != marks.shape:
+    if features.ndim < 2 or not features.size or features.shape[:-1] != marks.shape:
         raise InputError(f"wrong has shape {marks.shape}, for hidden states of {features.shape}.")
     if set(np.unique(marks)) != {0, 1}:
         raise InputError("wrong must hold True and False, both of them and nothing else.")

@@ -95,7 +95,7 @@ def test_released_files_keep_their_answers(model):
     close(threshold_for(0.05, model.held_out), expected["threshold"])
     probe = qsc.load_model(FIXTURES / "probe.safetensors")
     close([probe.risk(np.eye(4)), probe.entropy(np.eye(4))], expected["probe"], 1e-8)
-    assert "4 features" in repr(probe)
+    assert "4 features" in repr(probe) and probe.flag(np.ones((0, 4))).shape == (0,)
 
 
 def test_the_probe_finds_errors_that_no_linear_probe_can(rng, tmp_path):
@@ -113,6 +113,7 @@ def test_the_probe_finds_errors_that_no_linear_probe_can(rng, tmp_path):
     ("hidden", "wrong", "message"),
     [
         (np.eye(3), [0, 1], "shape"),
+        (np.ones((2, 0)), [0, 1], "shape"),
         (np.eye(3), [0, 0, 0], "both"),
         (np.eye(3), [0, 1, 2], "nothing else"),
         (np.full((2, 2), np.nan), [0, 1], "hidden"),
