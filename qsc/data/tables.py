@@ -82,8 +82,11 @@ def plain_name(name: str) -> str:
 
 def read_text(path: Path) -> str:
     _check_size(path.stat().st_size)
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)  # a pipe has no size to check first
+    _check_size(len(content))
     try:
-        return path.read_text("utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -101,8 +104,7 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 def _check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(
-            f"it holds {size / 1e6:,.0f} MB, and the limit is {MAX_BYTES / 1e6:,.0f} MB. "
-            "Use a part of it"
+            f"it is larger than the limit of {MAX_BYTES / 1e6:.0f} MB. Use a part of it"
         )
 
 

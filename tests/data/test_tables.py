@@ -176,11 +176,11 @@ def test_workbooks(tmp_path, load):
 def test_size_limit(tmp_path, monkeypatch):
     with (tmp_path / "big.csv").open("wb") as file:
         file.truncate(tables.MAX_BYTES + 1)
-    with pytest.raises(InputError, match="the limit is 100 MB"):
+    with pytest.raises(InputError, match="the limit of 100 MB"):
         load_dataset(tmp_path / "big.csv", task="classify")
     save_workbook(tmp_path / "packed.xlsx", data=[["a" * 30_000, "b" * 30_000]])
     monkeypatch.setattr(tables, "MAX_BYTES", 20_000)
-    with pytest.raises(InputError, match="the limit is"):
+    with pytest.raises(InputError, match="the limit of"):
         load_dataset(tmp_path / "packed.xlsx", task="classify")
 
 
