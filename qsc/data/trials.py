@@ -1,5 +1,6 @@
 """Trials of a recall study, as arrays with a row for each trial and a column for each item."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -134,7 +135,9 @@ class Trials:
 def in_order(codes: Array, names: Sequence[str]) -> tuple[Array, list[str]]:
     """Recoded with numbers rising, then words by alphabet. Marks such as NA become missing."""
     spellings = {label_key(name): name for name in names if label_key(name) not in _NO_VALUE}
-    kept = sorted(spellings, key=lambda name: (np.nan_to_num(number_in(name), nan=np.inf), name))
+    kept = sorted(
+        spellings, key=lambda name: (min(math.inf, number_in(name)), name)
+    )  # NaN is not less
     ranks = {name: rank for rank, name in enumerate(kept)}
     recoded = np.array([*(ranks.get(label_key(name), MISSING) for name in names), MISSING])
     return recoded[codes], [spellings[name] for name in kept]

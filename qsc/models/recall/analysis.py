@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -87,7 +89,7 @@ def recall(
         if not isinstance(circuits, Sampled):
             return circuits
     numbers = fold_numbers(trials.subjects, folds, seed)
-    require("sklearn", extra="train")  # loads the thread pools, so that they can be limited
+    require("sklearn.linear_model", extra="train")  # loads the thread pools that are to be limited
     # On matrices this small, BLAS's threads spin for longer than they work.
     with require("threadpoolctl", extra="train").threadpool_limits(1):
         scores = _cross_validated(trials, numbers, settings, model.method)
@@ -114,36 +116,44 @@ def _cross_validated(
 ) -> dict[str, Any]:
     """`numbers` are the trials' folds. Each fold makes its own choice of method."""
 
-    def held_out(name: str, predict: _Predictor, data: Trials = trials) -> Array:
+    def held_out(predict: _Predictor, data: Trials = trials) -> Array:
         found = np.zeros((*data.outcomes.shape, data.shape[2]))
         for fold in np.unique(numbers):
-            _log.info("%s: fold %d of %d", name, fold + 1, numbers.max() + 1)
             found[numbers == fold] = predict(data.take(numbers != fold), data.take(numbers == fold))
         return found
 
-    def mps(settings: RecallSettings) -> _Predictor:
-        return lambda train, test: fit_recall(train, settings).conditionals(test)
+    def mps(name: str, settings: RecallSettings) -> _Predictor:
+        folds = count(1)
+
+        def predict(train: Trials, test: Trials) -> Array:
+            _log.info("%s: fold %d of %d", name, next(folds), numbers.max() + 1)
+            return fit_recall(train, settings).conditionals(test)
+
+        return predict
 
     def at_cutoff(cutoff: float) -> dict[str, Any]:
         point = replace(settings, method="svd", cutoff=cutoff)
-        found = item_scores(held_out("Cutoffs", mps(point)), trials)
+        found = item_scores(held_out(mps(f"A cutoff of {cutoff:g}", point)), trials)
         facts = {"cutoff": cutoff, "bonds": fit_recall(trials, point).bonds}
         return facts | {key: found[key] for key in ("accuracy", "nll", "by_position")}
 
-    own, test = held_out("The MPS", mps(settings)), None
-    baselines = {
-        name: item_scores(held_out(f"The {name} baseline", predict), trials, own)
-        for name, predict in BASELINES.items()
-    }
-    if trials.has_valence:
-        shuffled, same = shuffled_valence(trials, settings.seed), replace(settings, method=chosen)
-        control = item_scores(held_out("Shuffled valence", mps(same), shuffled), trials, own)
-        _log.info("Testing valence")
-        test = valence_test(trials, seed=settings.seed)
-        test |= {"shuffled": control, "counts": outcomes_by_valence(trials)}
+    # The classical work takes a second core, while this one fits.
+    with ThreadPoolExecutor(1) as aside:
+        rivals = {name: aside.submit(held_out, predict) for name, predict in BASELINES.items()}
+        if trials.has_valence:
+            testing = aside.submit(valence_test, trials, seed=settings.seed)
+        own, test = held_out(mps("The MPS", settings)), None
+        baselines = aside.submit(
+            lambda: {name: item_scores(each.result(), trials, own) for name, each in rivals.items()}
+        )
+        if trials.has_valence:
+            same = mps("Shuffled valence", replace(settings, method=chosen))
+            control = held_out(same, shuffled_valence(trials, settings.seed))
+            test = testing.result() | {"counts": outcomes_by_valence(trials)}
+            test["shuffled"] = item_scores(control, trials, own)
     return item_scores(own, trials) | {
         "by_class": by_class(own, trials),
-        "baselines": baselines,
+        "baselines": baselines.result(),
         "valence": test,
         "cutoffs": list(map(at_cutoff, CUTOFFS)) if suits_the_tensor(trials) else None,
     }

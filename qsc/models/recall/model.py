@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from qsc.runs.execute import Confirm, RunOptions
 
 _CHUNK_NUMBERS = 2**18
+_MOST_NOISY_WORK = 3 * 10**7  # two-qubit gates times density-matrix entries: under a minute
 
 
 def possible(codes: Array, size: int) -> Array:
@@ -163,6 +164,8 @@ class RecallModel(SavedModel):
         readings = np.arange(2**bits)
         group = np.where(readings < len(names), readings, -1), len(names)  # noise gives the others
         circuit, cells = self.circuit(items), Program.cells_of([group] * items)
+        if execution.device and not execution.device.real:
+            _check_noisy_simulation(circuit)
         programs = {"Trials": Program.of(circuit, cells, self.probabilities(items))}
         return execute(
             SamplingTask("a model of recall", programs, [names] * items), execution, confirm
@@ -209,3 +212,15 @@ class RecallModel(SavedModel):
 def _count(items: int | None, most: int) -> int:
     check_integer("items", most if items is None else items, 1, most)
     return items or most
+
+
+def _check_noisy_simulation(circuit: "QuantumCircuit") -> None:
+    from qsc.backends.deferral import defer_measurements
+    from qsc.circuits.lowering import count_two_qubit_gates, lower
+
+    plain = defer_measurements(lower(circuit)).circuit
+    if (gates := count_two_qubit_gates(plain)) * 4**plain.num_qubits > _MOST_NOISY_WORK:
+        raise InputError(
+            f"{gates:,} two-qubit gates on {plain.num_qubits} simulated qubits are too many for "
+            "a fake device. Use aer, or a smaller circuit: --items 2 --bond 2 --no-valence."
+        )

@@ -220,6 +220,10 @@ def test_it_is_a_scikit_learn_estimator(study):
         ),
         (lambda: fitted([[0, 1]], method="svd").sample(1, valences=[0]), "a list of 2"),
         (lambda: random_born(np.random.default_rng(0), 9, 2, 3, 1).run(), "27 classical bits"),
+        (
+            lambda: random_born(np.random.default_rng(0), 2, 2, 3, 4).run(backend="fake:fez"),
+            "too many",
+        ),
     ],
 )
 def test_refusals(call, message):
