@@ -82,6 +82,10 @@ class Scores(Report):
         return self.scores[name]
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def _printable(text: str) -> str:
     """A word from a file may hold terminal control codes; show them instead of sending them."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)

@@ -11,6 +11,7 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES, get_control_flow_name_mapping
 from qiskit.circuit.library import UnitaryGate
 from qiskit.transpiler import Target
+from qiskit.transpiler.passes import UnitarySynthesis
 
 from qsc.maths.checks import InputError
 
@@ -25,6 +26,8 @@ def lower(circuit: QuantumCircuit, *, keep: frozenset[str] = frozenset()) -> Qua
     allowed = PLAIN | keep | CONTROL_FLOW_OP_NAMES
     if circuit.count_ops().keys() <= allowed:
         return circuit
+    if "unitary" not in keep:  # given both CX and CZ, Qiskit's synthesis picks one at random
+        circuit = UnitarySynthesis(["u", "cx"])(circuit)
     names = {"unitary": UnitaryGate, **get_control_flow_name_mapping()}
     target = Target.from_configuration(sorted(allowed - {"barrier"}), custom_name_mapping=names)
     lowered = transpile(circuit, target=target, optimization_level=0, qubits_initially_zero=False)

@@ -17,7 +17,7 @@ from qsc.engines.inspection import RanCircuit
 from qsc.engines.measuring import Measurement, MeasuringEngine
 from qsc.engines.protocol import Step
 from qsc.maths.arrays import Array
-from qsc.reports import Report, Table
+from qsc.reports import Report, Table, counted
 
 _log = logging.getLogger(__name__)
 
@@ -60,12 +60,11 @@ class Round(Report):
         for start, end in pairwise(starts):
             first = self[start]
             gates = (f"{each['two-qubit gates']:,}" for each in first.gate_counts.values())
-            rows.append(
-                (f"{start} to {end - 1}", first.name, str(first.logical.num_qubits), *gates)
-            )
+            numbers = f"{start} to {end - 1}" if end > start + 1 else str(start)
+            rows.append((numbers, first.name, str(first.logical.num_qubits), *gates))
         shots = f"{self.result.shots:,} shots each" if self.result.shots else "exact probabilities"
         columns = ("circuits", "kind", "qubits", "two-qubit gates", "once transpiled")
-        return [Table(f"{self.step}: {self.size:,} circuits, {shots}", columns, rows)]
+        return [Table(f"{self.step}: {counted(self.size, 'circuit')}, {shots}", columns, rows)]
 
     def circuits(self) -> list[QuantumCircuit]:
         """Every circuit of the round, with its values bound."""

@@ -15,7 +15,7 @@ from qsc.circuits.lowering import count_two_qubit_gates, lower
 from qsc.engines import Cost
 from qsc.engines.modelled import IdealEngine
 from qsc.maths.checks import InputError
-from qsc.reports import Report, Table
+from qsc.reports import Report, Table, counted
 from qsc.runs.allocation import allocate, resolution
 from qsc.runs.task import Task
 
@@ -78,7 +78,8 @@ class Plan(Report):
         ]
         cost = self.cost
         lines = [
-            f"In all: {len(rows)} rounds, {cost.jobs} jobs, {cost.circuits:,} circuits, "
+            f"In all: {counted(len(rows), 'round')}, {counted(cost.jobs, 'job')}, "
+            f"{counted(cost.circuits, 'circuit')}, "
             f"{cost.shots:,} shots, and an estimated {cost.qpu_seconds:,.1f} s of device time."
         ]
         if cost.shots:

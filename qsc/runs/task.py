@@ -13,7 +13,7 @@ from qsc.engines.intervals import ShotNoise, model_shot_noise
 from qsc.engines.measuring import Measurement
 from qsc.engines.modelled import ModelledEngine, RawEngine, ResampledEngine
 from qsc.maths.arrays import Array
-from qsc.reports import Report
+from qsc.reports import Report, counted
 
 _NOISE_MODEL_BYTES = 2**28
 
@@ -78,7 +78,7 @@ class Venue:
         sampled = f"{cost.shots:,} shots in all (seed {self.seed})"
         lines = [
             f"Ran on {self.description}.",
-            f"{cost.circuits:,} circuits in {len(rounds)} rounds, "
+            f"{counted(cost.circuits, 'circuit')} in {counted(len(rounds), 'round')}, "
             f"with {sampled if cost.shots else 'exact probabilities'}.",
             f"The largest has {cost.max_two_qubit_gates:,} two-qubit gates.",
         ]

@@ -5,6 +5,7 @@ import pytest
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit import Clbit
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.quantum_info import Operator, random_unitary
 from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
@@ -12,6 +13,7 @@ import qsc
 from qsc import circuits
 from qsc.backends import choose, run
 from qsc.backends.options import load_profile
+from qsc.circuits.lowering import lower
 from tests.helpers import close, random_states
 
 PROFILES = sorted((Path(__file__).parents[2] / "backends").glob("*.toml"))
@@ -156,3 +158,11 @@ def test_a_plan_and_a_run_count_rzz_alike():
     options = {"vectors": qsc.pilot_vectors(), "model": model, "backend": "aer", "shots": 10}
     planned, ran = (qsc.predict("river bank", plan=plan, **options) for plan in (True, False))
     assert planned.cost == ran.cost
+
+
+def test_a_matrix_always_becomes_the_same_gates():
+    circuit = QuantumCircuit(2)
+    circuit.unitary(random_unitary(4, seed=0), [0, 1])
+    first, *others = (lower(circuit) for _ in range(12))
+    assert Operator(first) == Operator(circuit)
+    assert all(each == first for each in others)
