@@ -41,6 +41,9 @@ class Saturable:
     def __call__(self, density: Array) -> Array:
         return self.coupling / (1 + density)
 
+    def __str__(self) -> str:
+        return f"{self.coupling:g} / (1 + n)"
+
     @property
     def vanishes(self) -> bool:
         return not self.coupling
