@@ -1,5 +1,8 @@
 """How far a fit has come, which parameters it would keep, and its checkpoint."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -73,3 +76,14 @@ class Progress:
             best_losses=tensors["best_losses"],
             **about,
         )
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the loop's progress. Fits may share threads, so each takes a filter of its own."""
+    logger = logging.getLogger("qsc.training.loop")
+    logger.addFilter(silence := logging.Filter("nothing"))
+    try:
+        yield
+    finally:
+        logger.removeFilter(silence)

@@ -10,6 +10,7 @@ from typing import Any
 from qsc.data.files import write_atomically
 from qsc.extras import require
 from qsc.maths.checks import InputError
+from qsc.training.progress import quietly
 
 _log = logging.getLogger(__name__)
 
@@ -45,13 +46,8 @@ def run_trials(
 
 def _keyed(key: str, trial: Callable[[], Any]) -> tuple[str, Any]:
     """In this process, a trial's own progress would bury the sweep's."""
-    logger = logging.getLogger("qsc.training.loop")
-    # Trials may share threads, so each takes a filter of its own and leaves the level alone.
-    logger.addFilter(silence := logging.Filter("nothing"))
-    try:
+    with quietly():
         return key, trial()
-    finally:
-        logger.removeFilter(silence)
 
 
 @contextmanager

@@ -5,9 +5,6 @@ start from one anchor, and a Gaussian prior holds back each way of departing fro
 study gets a nearly stationary model, and a large one whatever its trials support.
 """
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +15,7 @@ from qsc.maths import mps
 from qsc.maths.arrays import Array, namespace
 from qsc.maths.checks import check_memory
 from qsc.models.recall.model import possible_states
-from qsc.training.progress import Params
+from qsc.training.progress import Params, quietly
 from qsc.training.rows import fit_rows
 
 _HIDDEN = 2
@@ -51,7 +48,7 @@ def fit_born(trials: Trials, *, bond: int, seed: int) -> Array:
     }
     seen = (trials.valences[..., None] == np.arange(valences)).sum(axis=0) + 0.5
     chances = seen / seen.sum(axis=1, keepdims=True)
-    with _quietly():
+    with quietly():  # a report takes some twenty fits
         progress = fit_rows(
             _Likelihood(),
             initial,
@@ -127,14 +124,3 @@ class _Likelihood:
 
     def decay(self, name: str) -> float:
         return 0
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """A report takes some twenty fits, whose steps would bury its own progress."""
-    logger = logging.getLogger("qsc.training.loop")
-    logger.addFilter(silence := logging.Filter("nothing"))
-    try:
-        yield
-    finally:
-        logger.removeFilter(silence)
