@@ -61,7 +61,7 @@ def training_step(qubits, way):
         q, k, v, ff = (list(cases.gates(a)) for a in params["angles"].reshape(4, -1, 2, qubits))
         undo_k = [(name, wires, a if a is None else -a) for name, wires, a in reversed(k)]
         turns = positions[:, :-1, None] * params["position_scale"] / 1e4 ** (2 * np.arange(d) / d)
-        keys = context * jax.lax.complex(jnp.cos(turns), jnp.sin(turns))
+        keys = context * jnp.exp(1j * turns)
         scores = jnp.einsum("bd,bmd->bm", run(q + undo_k, query).conj(), keys).real
         roots = jnp.exp(jax.nn.log_softmax(jnp.exp(params["beta"]) * scores / d**0.5) / 2)
         gram = context.conj() @ context.swapaxes(1, 2) * roots[:, :, None] * roots[:, None, :]

@@ -80,6 +80,8 @@ def _apply(equation: core.JaxprEqn, inputs: list[Any]) -> Sequence[Any]:
             return _linear(run, inputs, primitive.multiple_results)
         if (result := _arithmetic(equation, inputs)) is not None:
             return [result]
+    elif name in ("cos", "sin"):
+        return [_cos_and_sin(*inputs)[name == "sin"]]
     results = run(*map(_joined, inputs))
     return results if primitive.multiple_results else [results]
 
@@ -115,8 +117,9 @@ def _arithmetic(equation: core.JaxprEqn, inputs: list[Any]) -> Any:
         case "dot_general":
             return _dot(a, b, equation.params["dimension_numbers"])
         case "exp":
-            size, angle = jnp.exp(a.real), a.filled()[1]
-            return _Pair(size * jnp.cos(angle), size * jnp.sin(angle))
+            return _product(
+                jnp.multiply, _Pair(jnp.exp(a.real)), _Pair(*_cos_and_sin(a.filled()[1]))
+            )
         case "ne":
             return (a.real != b.real) | (a.filled()[1] != b.filled()[1])
     return None
@@ -144,6 +147,19 @@ def _dot(a: _Pair, b: _Pair, axes: Any) -> _Pair:
         left = jnp.concatenate([a.real, a.imag], a_summed[0])
         right = jnp.concatenate([right, jnp.concatenate([-b.imag, b.real], free[-1])], b_summed[0])
     return _Pair(*jnp.split(times(left, right), 2, axis=-1))
+
+
+@jax.custom_jvp
+def _cos_and_sin(angles: Array) -> tuple[Array, Array]:
+    """XLA takes these for cheap, and computes them anew for each use. A quotient it keeps."""
+    one = 1 + 0 * angles
+    return jnp.cos(angles) / one, jnp.sin(angles) / one
+
+
+@_cos_and_sin.defjvp
+def _turned(angles: tuple[Array], changes: tuple[Array]) -> Any:
+    cos, sin = _cos_and_sin(*angles)
+    return (cos, sin), (-sin * changes[0], cos * changes[0])
 
 
 def _joined(value: Any) -> Any:
