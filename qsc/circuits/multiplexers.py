@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
-from qsc.maths.arrays import Array
+from qsc.maths.arrays import Array, squared
 
 
 def gray_control(controls: Sequence[int], step: int) -> int:
@@ -66,7 +66,7 @@ def split_multiplexer(blocks: Array) -> tuple[Array, Array]:
 
 def unitary_from_column(top: Array, bottom: Array) -> Array:
     """The SU(2) matrices whose first column points along (top, bottom); the identity for 0."""
-    length = np.hypot(abs(top), abs(bottom))
+    length = np.sqrt(squared(top) + squared(bottom))
     empty = length < 1e-150
     length = np.where(empty, 1, length)
     top, bottom = np.where(empty, 1, top / length), bottom / length
@@ -103,5 +103,5 @@ def _product(a: Array, b: Array) -> Array:
 def _nearest_unitary(gates: Array) -> Array:
     """Rebuild each gate from its first column, as the recursion would amplify any drift."""
     rebuilt = unitary_from_column(gates[..., 0, 0], gates[..., 1, 0])
-    rebuilt[..., 1] *= np.exp(1j * np.angle(determinant(gates)))[..., None]
+    rebuilt[..., 1] *= np.sign(determinant(gates))[..., None]
     return rebuilt

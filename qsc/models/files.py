@@ -33,7 +33,7 @@ class SavedModel(Report):
     def open(cls, source: "str | PathLike[str] | SavedModel") -> Self:
         """`load_model`, for this family alone."""
         if not isinstance(model := load_model(source), cls):
-            raise InputError(f"This needs a {cls.family} model; got a {model.family} model.")
+            raise InputError(f"This needs a {cls.family} model; this one's kind is {model.family}.")
         return model
 
     @abstractmethod

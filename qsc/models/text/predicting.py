@@ -7,6 +7,7 @@ from typing import Any
 from qsc.backends import Execution
 from qsc.data.datasets import Dataset, label_key, locate_targets
 from qsc.data.vectors import fold
+from qsc.data.words import chunks_of
 from qsc.engines.measuring import Measurement
 from qsc.maths.checks import InputError
 from qsc.models.qsc.inference import (
@@ -74,6 +75,7 @@ def predict_trained(
 
 
 def _read(model: TrainedModel, text: str, target: str | None) -> tuple[Inputs, list[str]]:
+    chunks_of(text)  # refuses a text that is too long
     if target is not None and model.task != "wsd":
         raise InputError(f"Only a wsd model takes a target; this one's task is {model.task}.")
     if model.task == "lm":
