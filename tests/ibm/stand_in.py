@@ -103,7 +103,9 @@ class StandIn(socketserver.ThreadingTCPServer):
                 if key != TOKEN:
                     return 400, {"errorMessage": f"The key {key} could not be found."}
                 now = int(time.time())
-                return 200, {"access_token": jwt.encode({"iat": now, "exp": now + 3600}, "k" * 32)}
+                return 200, {
+                    "access_token": jwt.encode({"iat": now, "exp": now + 3600}, None, "none")
+                }
             case ["POST", "v3", "resources", "search"]:
                 common = {"tags": [], "doc": {"extensions": {"backends": 1}}}
                 items = [

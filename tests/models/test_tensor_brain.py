@@ -73,7 +73,7 @@ def test_it_is_saved_like_any_model(brain, tmp_path):
     saved, own = (each.sample(inputs, seed=1)["fine"] for each in (qsc.load_model(path), brain))
     assert (saved == own).all() and len(set(own)) == 4
     refused = invoke("predict", "a text", "--model", path)
-    assert refused.exit_code == 2 and "tensor brain model" in refused.stderr
+    assert refused.exit_code == 2 and "kind is tensor brain" in refused.stderr
 
 
 def test_bad_input_is_named(brain):

@@ -54,9 +54,9 @@ def test_too_many_circuits_are_refused(language):
 def test_spsa_from_shots_repairs_disturbed_angles(senses):
     model = qsc.load_model(senses)
     model.params["angles"] += np.random.default_rng(3).normal(0, 0.5, model.params["angles"].shape)
-    options = {"steps": 25, "batch_size": 4, "learning_rate": 0.3, "shots": 2000, "seed": 0}
+    options = {"steps": 15, "batch_size": 16, "learning_rate": 0.1, "shots": 20_000, "seed": 0}
     tuned = qsc.finetune(model, "bank-river", **options).model
-    assert tuned.evaluate("bank-river").nll < 0.95 * model.evaluate("bank-river").nll
+    assert tuned.evaluate("bank-river").nll < 0.8 * model.evaluate("bank-river").nll
 
 
 def test_a_detached_finetuning_gives_the_same_model(senses, tmp_path):
