@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
+from qiskit_aer.noise.device import basic_device_gate_errors
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qsc
@@ -14,6 +15,7 @@ from qsc import circuits
 from qsc.backends import compiling, device, run
 from qsc.backends.fake import FakeDevice, fake_device
 from qsc.backends.jobs import Pub
+from qsc.backends.noise import DeviceNoise
 from qsc.backends.readout import Readout
 from tests.helpers import close, random_states
 
@@ -112,3 +114,11 @@ def test_mitigated_intervals_match_the_spread_between_seeds():
         [np.diff(list(result.intervals.values()))[:, 0] / 2 for result in results], axis=0
     )
     assert 0.85 < np.mean(margins / spread) < 1.5
+
+
+@pytest.mark.parametrize("name", ["manila", "guadalupe"])
+def test_errors_become_the_channels_that_aer_makes_of_them(name):
+    target = fake_device(name).target
+    noise = DeviceNoise(target)
+    for *_, error in basic_device_gate_errors(target=target)[::5]:
+        close(noise._superop(error).data, error.to_quantumchannel().data)
