@@ -61,11 +61,11 @@ class AerBackend:
             check_outcomes(batch.template, len(batch))
             # Matrices stay whole: synthesis would round away their small phases.
             plain = lower(batch.template, keep=_KEPT_WHOLE)
-            kept = _KEPT_WHOLE & plain.count_ops().keys()
-            deferred = defer_measurements(lower(plain) if self.noisy else plain)
+            in_gates = lower(plain) if _KEPT_WHOLE & plain.count_ops().keys() else plain
+            deferred = defer_measurements(in_gates if self.noisy else plain)
             exact = Simulation(deferred, batch.columns, len(batch)).run(self._noise(deferred))
             weights.append(exact if shots is None else draw_shots(exact, shots, rng))
-            gates = max(gates, count_two_qubit_gates(lower(plain) if kept else plain))
+            gates = max(gates, count_two_qubit_gates(in_gates))
         return JobResult(weights, shots, gates)
 
     def _noise(self, deferred: Deferred) -> Channels | None:

@@ -11,7 +11,7 @@ from qiskit import QuantumCircuit
 from qsc.backends.choice import BackendLike, choose
 from qsc.backends.options import Options
 from qsc.circuits.batch import CircuitBatch
-from qsc.maths.arrays import Array, qubit_count
+from qsc.maths.arrays import Array, bit_string
 from qsc.maths.checks import InputError
 
 
@@ -28,8 +28,8 @@ class Outcomes:
         weights = self.weights[index]
         if weights.ndim != 1:
             raise InputError(f"Pick one of the {weights.shape[:-1]} circuits by its index.")
-        width = qubit_count(len(weights))
-        return {f"{k:0{width}b}": float(weights[k]) for k in np.flatnonzero(weights > 1e-15)}
+        kept = np.flatnonzero(weights > 1e-15).tolist()
+        return {bit_string(k, len(weights)): float(weights[k]) for k in kept}
 
 
 def run(

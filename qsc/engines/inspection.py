@@ -11,7 +11,7 @@ from qiskit import QuantumCircuit
 from qsc.backends import JobResult, run
 from qsc.circuits.batch import CircuitBatch
 from qsc.circuits.lowering import count_two_qubit_gates, lower
-from qsc.maths.arrays import Array
+from qsc.maths.arrays import Array, bit_string
 from qsc.reports import Report, Table
 
 _OUTCOMES_SHOWN = 16
@@ -86,7 +86,7 @@ class RanCircuit(Report):
         }
 
     def bits(self, outcome: int) -> str:
-        return f"{outcome:0{self.batch.template.num_clbits}b}"
+        return bit_string(outcome, 2**self.batch.template.num_clbits)
 
     def likeliest(self, count: int) -> Array:
         """Those outcomes, in their own order."""

@@ -47,6 +47,11 @@ def as_complex(parts: Array) -> Array:
     return sys.modules["jax"].lax.complex(real, imaginary)
 
 
+def bit_string(index: int, size: int) -> str:
+    """The name of one of `size` basis states or outcomes, with bit 0 last."""
+    return f"{index:0{qubit_count(size)}b}"
+
+
 def phase_factors(angles: Array) -> Array:
     """e^{iφ}."""
     if (xp := namespace(angles)) is np:

@@ -1,6 +1,7 @@
 """Writing figures, and making the axes that a plot was not given."""
 
 import io
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,17 @@ def axes_for(ax: "Axes | None", width: float = 6.5, height: float = 3.6) -> "Axe
     ax = ax or pyplot.subplots(figsize=(width, height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def legend_beside(ax: "Axes", title: str | None = None) -> None:
+    ax.legend(title=title, frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def words_along(ax: "Axes", words: Sequence[str]) -> None:
+    """Slanted under the x axis, and never read as formulas."""
+    ax.set_xticks(
+        range(len(words)), words, parse_math=False, rotation=45, ha="right", rotation_mode="anchor"
+    )
 
 
 def picture_path(out: str | PathLike[str]) -> Path:

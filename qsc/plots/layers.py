@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qsc import maths
+from qsc.maths.arrays import bit_string
 from qsc.maths.checks import check_integer
 from qsc.models.qsc.journey import Journey, journey
 from qsc.models.qsc.prediction import Prediction
-from qsc.plots.files import axes_for
+from qsc.plots.files import axes_for, legend_beside, words_along
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,7 +47,7 @@ def plot_amplitudes(
     bar = ax.figure.colorbar(dots, ax.inset_axes(_BESIDE), label="phase")
     bar.set_ticks([-np.pi, 0, np.pi], labels=["−π", "0", "π"])
     shown = range(0, size, max(1, size // _MOST_LABELS))
-    ax.set_xticks(shown, [_bits(k, size) for k in shown], rotation=90 * (size > 8))
+    ax.set_xticks(shown, [bit_string(k, size) for k in shown], rotation=90 * (size > 8))
     ax.set_yticks(range(count), ["input", *(f"layer {n}" for n in range(1, count))])
     ax.set(xlabel="basis state", xlim=(-0.6, size - 0.4), ylim=(count - 0.4, -0.6))
     ax.set_title(f"The amplitudes of “{trip.word}”", parse_math=False)
@@ -66,8 +67,7 @@ def plot_attention(
         for (row, column), weight in np.ndenumerate(weights):
             ink = "w" if weight > 0.6 * weights.max() else "k"
             ax.text(column, row, f"{weight:.2f}", color=ink, ha="center", va="center", size=8)
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(range(len(trip.sentence)), trip.sentence, parse_math=False, **slant)
+    words_along(ax, trip.sentence)
     ax.set_yticks(range(len(weights)), _head_names(trip))
     ax.set_title(f"The attention of “{trip.word}”", parse_math=False)
     return ax
@@ -111,17 +111,13 @@ def plot_nlse(
     gained = np.unwrap(np.angle(path * path[0].conj()), axis=0)
     times, sizes, ax = np.linspace(0, nlse.time, len(path)), abs(path) ** 2, axes_for(ax)
     for rank, k in enumerate(np.argsort(-sizes[0])[:_MOST_LINES]):
-        label = f"|{_bits(k, path.shape[1])}⟩: {sizes[0, k]:.2f} → {sizes[-1, k]:.2f}"
+        label = f"|{bit_string(k, path.shape[1])}⟩: {sizes[0, k]:.2f} → {sizes[-1, k]:.2f}"
         style: dict[str, Any] = {"c": f"C{rank}", "label": label} if rank < 6 else {"c": "0.75"}
         ax.plot(times, gained[:, k], lw=0.7 + 6 * sizes[0, k], zorder=-rank, **style)
-    ax.legend(title="probability", frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_beside(ax, "probability")
     ax.set(xlabel="time", ylabel="phase gained, in radians")
     ax.set_title(f"The NLSE on “{trip.word}”, in layer {layer}", parse_math=False)
     return ax
-
-
-def _bits(index: int, size: int) -> str:
-    return f"{index:0{size.bit_length() - 1}b}"
 
 
 def _head_names(trip: Journey) -> list[str]:

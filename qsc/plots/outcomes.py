@@ -8,7 +8,7 @@ import numpy as np
 from qsc.engines.inspection import RanCircuit
 from qsc.maths.arrays import Array
 from qsc.maths.checks import InputError, check_choice
-from qsc.plots.files import BLUE, PALE, RED, axes_for
+from qsc.plots.files import BLUE, PALE, RED, axes_for, legend_beside
 from qsc.runs.sampling import Sampled
 
 if TYPE_CHECKING:
@@ -100,5 +100,5 @@ def _bars(
     ax.plot(spots, exact, "D", color=RED, ms=4, label="exact")
     ax.set_xticks(spots, names, parse_math=False, rotation=90 * (len("".join(names)) > 40))
     ax.set(xlabel="outcome", ylabel="probability")
-    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_beside(ax)
     return ax

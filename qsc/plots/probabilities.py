@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qsc.models.qsc.prediction import Prediction
-from qsc.plots.files import GREY, PALE, RED, axes_for
+from qsc.plots.files import GREY, PALE, RED, axes_for, legend_beside
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ def plot_probabilities(prediction: Prediction, *, ax: "Axes | None" = None) -> "
         if prediction.raw:
             raw = [prediction.raw[word] for word in words]
             ax.plot(raw, rows - 0.28, "v", color=GREY, ms=4, label="raw")
-        ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        legend_beside(ax)
     ax.set_yticks(rows, words, parse_math=False)
     ax.set(xlabel="probability", ylim=(len(words) - 0.5, -0.5))
     ax.set_title(prediction.verdict(), parse_math=False, wrap=True, size="medium")

@@ -7,7 +7,7 @@ import numpy as np
 from qsc.maths.checks import InputError
 from qsc.models.qsc.prediction import Prediction
 from qsc.models.text.trained import ModelLike, TrainedModel
-from qsc.plots.files import GREY, RED, axes_for
+from qsc.plots.files import GREY, RED, axes_for, legend_beside, words_along
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,10 +29,9 @@ def plot_uncertainty(prediction: Prediction, *, ax: "Axes | None" = None) -> "Ax
     margins = columns["coherence_margin"] if prediction.sampled else None
     ax.errorbar(spots, columns["coherence"], margins, fmt="o", color=RED, label="coherence")
     ax.axhline(0, color=GREY, lw=0.6)
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(spots, columns["word"].tolist(), parse_math=False, **slant)
+    words_along(ax, columns["word"].tolist())
     ax.set_ylabel("nats; mean score")
-    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_beside(ax)
     ax.set_title(prediction.verdict(), parse_math=False, wrap=True, size="medium")
     return ax
 
@@ -67,5 +66,5 @@ def plot_routing(model: ModelLike, *, ax: "Axes | None" = None) -> "Axes":
     ax.stackplot([check["step"] for check in history], shares, labels=labels, colors=_SPACES)
     ax.set(xlabel="step", ylabel="share of words", title="Routing over training")
     ax.margins(0)
-    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_beside(ax)
     return ax

@@ -8,7 +8,7 @@ import numpy as np
 from qsc import maths
 from qsc.maths.arrays import Array, as_complex, namespace, sigmoid
 from qsc.maths.checks import InputError
-from qsc.models.layers import engine_for
+from qsc.models.layers import SPREAD, engine_for
 from qsc.models.qsc.forward import forward
 from qsc.models.qsc.model import QSC, Head, Layer
 from qsc.models.qsc.sentence import Sentence
@@ -16,7 +16,6 @@ from qsc.models.text.distance import distance_weights, initial_distance
 from qsc.models.text.recipe import Recipe
 from qsc.training.progress import Params
 
-_SPREAD = 0.3
 _SHARPNESS = 4.0  # β / √d
 _PAULI_STEPS = 2
 _READOUT_BETA = 10.0
@@ -42,14 +41,14 @@ class QSCNetwork:
         recipe, is_lm = self.recipe, self.recipe.task == "lm"
         heads = (recipe.layers, recipe.heads)
         params = initial_distance(recipe) | {
-            "candidates": rng.normal(0, _SPREAD, (classes, 2 * self._dimension)),
+            "candidates": rng.normal(0, SPREAD, (classes, 2 * self._dimension)),
             "bias": np.zeros(classes),
             "beta": np.full(heads, np.log(_SHARPNESS * self._dimension**0.5)),
             "residual": np.full(recipe.layers, 0.8 if is_lm else -2.0),
         }
         if recipe.depth:
             params["angles"] = rng.normal(
-                0, _SPREAD if is_lm else 1.5, (*heads, 4, self.ansatz.size)
+                0, SPREAD if is_lm else 1.5, (*heads, 4, self.ansatz.size)
             )
         if recipe.position != "none":
             params["position_scale"] = np.full(self._dimension, float(is_lm))
@@ -66,7 +65,7 @@ class QSCNetwork:
                 )
             params["candidates"] = np.arange(classes)[:, None]  # each class's outcome, unlearned
             if recipe.depth:
-                params["readout_angles"] = rng.normal(0, _SPREAD, self.ansatz.size)
+                params["readout_angles"] = rng.normal(0, SPREAD, self.ansatz.size)
         return params
 
     def model(self, params: Params) -> QSC:
@@ -115,7 +114,7 @@ class QSCNetwork:
             return 1.0 * (params["candidates"] == np.arange(self._dimension))
         if self.recipe.readout == "born":
             return as_complex(maths.normalize(params["candidates"]))
-        return as_complex(params["candidates"] / (_SPREAD * (2 * self._dimension) ** 0.5))
+        return as_complex(params["candidates"] / (SPREAD * (2 * self._dimension) ** 0.5))
 
     def logits(
         self, params: Params, embedded: Array, present: Array, positions: Array, last: int | None
